@@ -1,0 +1,75 @@
+import { stripVTControlCharacters } from 'node:util';
+
+/** What one job printed. */
+export interface Printed {
+  arch?: string;
+  failed: boolean;
+  stdout: string;
+  stderr: string;
+}
+
+export interface Diagnostic {
+  severity: 'error' | 'warning';
+  stream: 'stdout' | 'stderr';
+  colored: string;
+  archs: string[];
+}
+
+const HEADLINE = /^(?!\s)(?:.*?: )??(warning|remark|note|(?:fatal )?error): /;
+const INCLUDE_STACK = /^In file included from /;
+const TALLY = /^\d+ (?:warnings?|errors?)(?: and \d+ errors?)? generated\b.*\.$/;
+
+export function withoutColor(text: string): string {
+  return stripVTControlCharacters(text);
+}
+
+/** Cuts a compiler's output into messages, each with its include stack, source lines and notes. */
+function splitMessages(text: string): string[] {
+  const messages: string[] = [];
+  let stack = '';
+  for (const line of text.split(/(?<=\n)/)) {
+    const plain = withoutColor(line).trimEnd();
+    const kind = HEADLINE.exec(plain)?.[1];
+    if (TALLY.test(plain)) continue;
+    if (INCLUDE_STACK.test(plain)) {
+      stack += line;
+      continue;
+    }
+    const continues = messages.length > 0 && (kind === undefined || kind === 'note');
+    messages.push((continues ? messages.pop() : '') + stack + line);
+    stack = '';
+  }
+  return [...messages, stack].filter((message) => withoutColor(message).trim() !== '');
+}
+
+/** Merges what the jobs of one command printed: each message once, with the archs that gave it. */
+export function foldDiagnostics(outputs: readonly Printed[]): Diagnostic[] {
+  const folded = new Map<string, Diagnostic>();
+  for (const [index, { arch, failed, stdout, stderr }] of outputs.entries()) {
+    // Standard output is data, such as a layout dump, so it is never folded.
+    if (stdout)
+      folded.set(`${index}`, { severity: 'warning', stream: 'stdout', colored: stdout, archs: arch ? [arch] : [] });
+    const repeats = new Map<string, number>();
+    for (const message of splitMessages(stderr)) {
+      const text = withoutColor(message);
+      // A message that one job prints twice stays twice.
+      const repeat = repeats.get(text) ?? 0;
+      repeats.set(text, repeat + 1);
+      const severity = failed && (/\berror: /.test(text) || !/\b(?:warning|remark): /.test(text)) ? 'error' : 'warning';
+      const diagnostic = folded.get(`${repeat} ${text}`) ?? {
+        severity,
+        stream: 'stderr',
+        colored: closeColor(message),
+        archs: [],
+      };
+      if (arch && !diagnostic.archs.includes(arch)) diagnostic.archs.push(arch);
+      folded.set(`${repeat} ${text}`, diagnostic);
+    }
+  }
+  return [...folded.values()];
+}
+
+/** Clang resets its colour after the newline, at the start of whatever it prints next. */
+function closeColor(message: string): string {
+  return message.includes('\x1b') ? message.replace(/\n?$/, '\x1b[0m$&') : message;
+}

@@ -1,0 +1,69 @@
+import { constants, copyFileSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { digestOf } from './digest.ts';
+
+let drafts = 0;
+
+/** Has `fill` write a draft beside `path`, then renames it, so that no reader ever sees half a file. */
+function replaceFile(path: string, fill: (draft: string) => void): void {
+  const folder = dirname(path);
+  const draft = `${folder}/.offload-${process.pid}-${Math.random().toString(36).slice(2)}-${drafts++}`;
+  mkdirSync(folder, { recursive: true });
+  try {
+    fill(draft);
+    renameSync(draft, path);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
+  }
+}
+
+export function writeAtomically(path: string, content: string | Uint8Array): void {
+  replaceFile(path, (draft) => writeFileSync(draft, content));
+}
+
+/** Copies, and never links: tools edit their outputs in place. */
+export function copyAtomically(from: string, to: string): void {
+  replaceFile(to, (draft) => copyFileSync(from, draft, constants.COPYFILE_FICLONE));
+}
+
+export function moveAtomically(from: string, to: string): void {
+  mkdirSync(dirname(to), { recursive: true });
+  try {
+    renameSync(from, to);
+  } catch (error) {
+    if (errorCode(error) !== 'EXDEV') throw error;
+    copyAtomically(from, to);
+  }
+}
+
+/** JSON behind a line with its digest, so that damage can't pass for data. */
+export function seal(value: unknown): string {
+  const json = JSON.stringify(value);
+  return `${digestOf(json)}\n${json}`;
+}
+
+export function unseal(bytes: Uint8Array): unknown {
+  const newline = bytes.indexOf(10);
+  const json = bytes.subarray(newline + 1);
+  const decoder = new TextDecoder();
+  return decoder.decode(bytes.subarray(0, newline)) === digestOf(json) ? JSON.parse(decoder.decode(json)) : undefined;
+}
+
+/** Gives `undefined` for a file that is missing or damaged. */
+export function readSealed(path: string): unknown {
+  try {
+    return unseal(readFileSync(path));
+  } catch {
+    return undefined;
+  }
+}
+
+export function errorCode(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}
+
+/** Joins without folding `..`, which would change the meaning of a path through a symbolic link. */
+export function under(folder: string, path: string): string {
+  return path.startsWith('/') ? path : `${folder}/${path}`;
+}

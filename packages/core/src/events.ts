@@ -1,0 +1,80 @@
+/** Which job an event is about. */
+export interface JobLabel {
+  /** Unique within a build. */
+  id: string;
+  target: string;
+  source?: string;
+  arch?: string;
+  /** What the job does: `compile`, `link` and so on. */
+  step: string;
+}
+
+export interface JobStartEvent extends JobLabel {
+  type: 'job-start';
+  /** The process's program and arguments. */
+  command: string[];
+}
+
+export interface JobEvent extends JobLabel {
+  type: 'job';
+  /** `planned` is what a dry run says of a job that would run. */
+  status: 'ran' | 'cached' | 'failed' | 'planned';
+  /** Why it had to run. */
+  reason?: string;
+  /** For a planned job, the process's program and arguments, if they can be known yet. */
+  command?: string[];
+  ms: number;
+  /** The ids of the jobs that made its inputs. */
+  after: string[];
+}
+
+/** A message from a compiler or another tool, whole, and once for all the archs that gave it. */
+export interface DiagnosticEvent {
+  type: 'diagnostic';
+  severity: 'error' | 'warning';
+  stream: 'stdout' | 'stderr';
+  text: string;
+  /** The same text, with the tool's colours. */
+  colored: string;
+  target: string;
+  source?: string;
+  archs: string[];
+}
+
+/** Something worth knowing that doesn't stop the build. */
+export interface NoticeEvent {
+  type: 'notice';
+  message: string;
+}
+
+/** What stopped the build, when no tool's diagnostic says so. */
+export interface ErrorEvent {
+  type: 'error';
+  message: string;
+  where?: string;
+  fix?: string;
+}
+
+/** Jobs are counted ahead from the last build, so `total` and `remainingMs` are estimates. */
+export interface ProgressEvent {
+  type: 'progress';
+  done: number;
+  total: number;
+  remainingMs: number;
+}
+
+export type EngineEvent = JobStartEvent | JobEvent | DiagnosticEvent | NoticeEvent | ErrorEvent | ProgressEvent;
+
+export interface JobCounts {
+  /** Jobs whose process ran. */
+  ran: number;
+  /** Jobs whose result came from the cache. */
+  cached: number;
+  /** Jobs whose outputs were already in place. */
+  upToDate: number;
+  failed: number;
+  /** Jobs that a dry run would have run. */
+  planned: number;
+  /** Cache hits that `verify` found to differ from a fresh run. */
+  mismatched: number;
+}

@@ -1,0 +1,136 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { type Digest, digestOfFile, digestOfJson, shortName } from './digest.ts';
+import { copyAtomically, moveAtomically, under } from './disk.ts';
+import { argumentsOf, type Job, type Tracer, variablesOf } from './graph.ts';
+import { type Measured, runProcess } from './process.ts';
+import type { Blob, JobRecord } from './record.ts';
+import { fitArguments } from './response-file.ts';
+import type { SlotRequest } from './slots.ts';
+import { FIXED_PATH } from './tool.ts';
+import type { Workspace } from './workspace.ts';
+
+export interface Execution {
+  job: Job;
+  /** Where its temps lie. The inputs among them are in place. */
+  folder: string;
+  aidFolder?: string | undefined;
+  trace?: Tracer | undefined;
+  /** What its key was made from, to be checked again after the run. */
+  declared: Digest[];
+  slot: SlotRequest;
+  /** Kills the process. The slot's own signal only gives up the wait. */
+  signal: AbortSignal | undefined;
+  onStart(command: string[]): void;
+}
+
+export interface Executed extends Omit<Measured, 'stdout' | 'stderr'> {
+  record: JobRecord;
+  /** Why the record must not be reused. */
+  volatile?: string | undefined;
+}
+
+/** The temp that holds a file which the tool wrote in place, until it is delivered like any other. */
+export function writtenTemp(path: string): string {
+  return `${shortName(path)}.written`;
+}
+
+export function tempsMadeBy(job: Job): string[] {
+  return [...job.outputs, ...(job.writes ?? []).map(writtenTemp)];
+}
+
+/** Runs a job's process, and turns what it read and wrote into a record. */
+export async function execute(workspace: Workspace, execution: Execution): Promise<Executed> {
+  const { job, folder, slot } = execution;
+  const attempt = (request: SlotRequest): Promise<Measured & { start: number }> =>
+    workspace.slots.use(request, async () => {
+      const start = Date.now();
+      return { ...(await launch(workspace.root, execution)), start };
+    });
+  let ended = passThrough(job, folder) ?? (await attempt(slot));
+  // The kernel's answer to a lack of memory.
+  if (ended.signal === 'SIGKILL') ended = await attempt({ ...slot, memory: Number.POSITIVE_INFINITY });
+
+  const { stdout, stderr, start, ...measured } = ended;
+  const record: JobRecord = { reads: [], variables: {}, outputs: [], stdout, stderr, salt: '' };
+  record.stderr = record.stderr.replaceAll(`${folder}/`, '');
+  const complaint = complaintAbout(ended, job, folder);
+  if (complaint) record.stderr += `error: ${basename(job.tool)} ${complaint}\n`;
+  if (complaint || ended.status !== 0) return { ...measured, status: ended.status || 1, record };
+
+  record.outputs = tempsMadeBy(job).map((temp) => blobAt(`${folder}/${temp}`));
+  const volatile = await addTrace(workspace, execution, record);
+  const unsteady = workspace.validator.firstUnsteady([...execution.declared, ...record.reads], start);
+  return { ...measured, record, volatile: unsteady === undefined ? volatile : `${unsteady} changed while it was read` };
+}
+
+function passThrough({ onlyIf, outputs }: Job, folder: string): (Measured & { start: number }) | undefined {
+  if (!onlyIf || readFileSync(`${folder}/${onlyIf.input}`).includes(onlyIf.contains)) return undefined;
+  copyAtomically(`${folder}/${onlyIf.input}`, `${folder}/${outputs[0]}`);
+  return { status: 0, stdout: '', stderr: '', ms: 0, memory: 0, start: Date.now() };
+}
+
+async function launch(root: string, { job, folder, aidFolder, signal, onStart }: Execution): Promise<Measured> {
+  const args = argumentsOf(job, folder, aidFolder);
+  const fitted = job.responseFile ? fitArguments(args, `${folder}/${job.outputs[0]}.rsp`) : args;
+  const env = { PATH: FIXED_PATH, TMPDIR: folder, ...job.unkeyedEnv, ...job.env };
+  // Some tools add to an output that they find.
+  for (const temp of tempsMadeBy(job)) rmSync(`${folder}/${temp}`, { force: true });
+
+  const inPlace = (job.writes ?? []).map((path) => ({
+    path: under(root, path),
+    temp: `${folder}/${writtenTemp(path)}`,
+  }));
+  for (const { path, temp } of inPlace) {
+    mkdirSync(dirname(path), { recursive: true });
+    if (isFile(path)) moveAtomically(path, `${temp}.old`);
+  }
+  try {
+    onStart([job.tool, ...args]);
+    return await runProcess({ argv: [under(root, job.tool), ...fitted], cwd: root, env, signal });
+  } finally {
+    for (const { path, temp } of inPlace) {
+      if (isFile(path)) moveAtomically(path, temp);
+      if (isFile(path)) rmSync(path);
+      if (existsSync(`${temp}.old`)) moveAtomically(`${temp}.old`, path);
+    }
+  }
+}
+
+/** What to say for a tool that went wrong without saying so itself. */
+function complaintAbout({ status, signal, stderr }: Measured, job: Job, folder: string): string | undefined {
+  if (signal === 'SIGKILL') return 'was killed by SIGKILL, also when run alone; it probably ran out of memory';
+  if (signal) return `was killed by ${signal}`;
+  if (status !== 0) return stderr.trim() === '' ? `failed with exit status ${status}` : undefined;
+  const names = [...job.outputs, ...(job.writes ?? [])];
+  const missing = names[tempsMadeBy(job).findIndex((temp) => !isFile(`${folder}/${temp}`))];
+  return missing && `did not write ${missing}`;
+}
+
+async function addTrace(
+  workspace: Workspace,
+  { job, folder, trace }: Execution,
+  record: JobRecord,
+): Promise<string | undefined> {
+  if (!job.depfile || !trace) return undefined;
+  if (!isFile(`${folder}/${job.depfile}`)) return `${basename(job.tool)} did not say what it read`;
+  const own = [folder, workspace.stateDir ?? folder].map((path) => `${path}/`);
+  const isTemp = (path: string): boolean => own.some((prefix) => path.startsWith(prefix));
+  const reader = workspace.reader();
+  const found = await trace(job, { depfile: readFileSync(`${folder}/${job.depfile}`, 'utf8'), isTemp }, reader);
+
+  const variables = Object.entries(variablesOf(job)).filter(([name]) => found.variables?.includes(name));
+  record.variables = Object.fromEntries(variables);
+  if (found.deferred?.length) record.salt = digestOfJson(found.deferred.map((path) => reader.fact(path)));
+  record.stderr += found.remark ?? '';
+  record.reads = reader.reads();
+  return found.volatile;
+}
+
+function isFile(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+}
+
+function blobAt(path: string): Blob {
+  return { digest: digestOfFile(path), executable: (statSync(path).mode & 0o100) !== 0 };
+}

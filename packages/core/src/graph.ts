@@ -1,0 +1,151 @@
+import type { Reader } from './reader.ts';
+
+export type Part =
+  | string
+  /** A file in the command's scratch folder. If another job makes it, or `given` holds it, it is an input. */
+  | { temp: string }
+  /** An output of the job's aid. */
+  | { aid: string }
+  /** Text that stays out of the key. A record holds it instead, and only if the trace found that it mattered. */
+  | { variable: string; text: string };
+
+/** One argument: a part, or several that are joined. */
+export type Arg = Part | Part[];
+
+/** One process, as plain data. Paths are relative to the project's root, where the process runs. */
+export interface Job {
+  /** What the job does, in a word or two: `compile`, `link`. */
+  step: string;
+  arch?: string;
+  /** The program's path. Its content and its shared libraries are part of the key. */
+  tool: string;
+  /** Programs that the tool starts in turn. They are keyed like it. */
+  helpers?: string[];
+  args: Arg[];
+  /** The whole environment of the process, and part of the key. */
+  env?: Record<string, string>;
+  /** Variables that the process gets too, but that don't change its result. */
+  unkeyedEnv?: Record<string, string>;
+  /** Files that the job is known to read. */
+  inputs?: string[];
+  /** Temps that it reads although no argument names them. */
+  uses?: string[];
+  /** The temps that the job makes. */
+  outputs: string[];
+  /** Files that the tool insists on writing in place. Their earlier content comes back if it fails. */
+  writes?: string[];
+  /** Temps whose content the plan supplies. */
+  given?: Record<string, string | Uint8Array>;
+  /** The temp in which the tool lists what it read, for the plan's `trace`. */
+  depfile?: string;
+  /**
+   * A job that only saves this one time, and whose outputs are tied to this checkout. It runs only when this job must,
+   * once for all jobs that name it. It enters the key as a recipe, so this job's own trace must cover what it read.
+   */
+  aid?: Job;
+  /** The job to run instead when this one crashes, its aid fails, or what it prints matches the pattern. */
+  fallback?: { job: Job; pattern: string };
+  /** When this input lacks the marker there is nothing to do, and the input itself is the output. */
+  onlyIf?: { input: string; contains: string };
+  /** The tool expands `@file`, so a long command line may go through one. */
+  responseFile?: boolean;
+  /** Never stored in the cache, nor restored from it. */
+  uncached?: boolean;
+  /** A guess at the duration in milliseconds, until one is measured. */
+  effort?: number;
+}
+
+/** What a finished job turns out to depend on, besides the paths noted in the reader. */
+export interface Trace {
+  /** The variables that mattered. */
+  variables?: string[];
+  /** Files that the outputs refer to, and that some later job will read. */
+  deferred?: string[];
+  /** Why the result must not be reused. */
+  volatile?: string;
+  /** Added to what the job printed, where a fallback's pattern can see it. */
+  remark?: string;
+}
+
+/** `isTemp` tells the build's own passing files, which no record may name. */
+export type Tracer = (
+  job: Job,
+  run: { depfile: string; isTemp(path: string): boolean },
+  reader: Reader,
+) => Promise<Trace>;
+
+/** The jobs of one command. */
+export interface Plan {
+  jobs: Job[];
+  /** Where temps go once every job has succeeded, by the temp's name. */
+  deliver?: Record<string, string>;
+  /** Files whose text the plan itself supplies, by path. They are delivered with the rest. */
+  write?: Record<string, string>;
+  /** Finds out what a job with a `depfile` read. */
+  trace?: Tracer;
+  /** Plans the jobs that can't be known before these have run. `fetch` gives the path of a finished temp. */
+  next?(reader: Reader, fetch: (temp: string) => Promise<string>): Promise<Plan>;
+  /** What the planning tool printed. It is shown with the jobs' diagnostics. */
+  stderr?: string;
+  /** The planning tool refused the command, with this exit status. */
+  refused?: number;
+  /** Why the command runs in a slower way than usual. It is shown to the user. */
+  notice?: string;
+  /** Which rewrites were left off, and why. */
+  notes?: string[];
+  /** Why the command can never count as up to date. */
+  volatile?: string;
+}
+
+/** A node of the build: what a Makefile would hold as one line. It is opened into jobs only when out of date. */
+export interface Command {
+  target: string;
+  /** What it does as a whole: `compile`, `link`. */
+  step: string;
+  /** The source that it compiles, if any. */
+  source?: string;
+  /** Everything that `plan` depends on, apart from what it reads through its reader. Any JSON value. */
+  recipe: unknown;
+  /** Files that other commands make, and that must be ready before this one is planned. */
+  needs: readonly string[];
+  /** The first one names the command. */
+  outputs: readonly [string, ...string[]];
+  plan(reader: Reader): Plan | Promise<Plan>;
+}
+
+export function partsOf(arg: Arg): Part[] {
+  return Array.isArray(arg) ? arg : [arg];
+}
+
+/** The temps that a job mentions and doesn't make. */
+export function tempsReadBy(job: Job): string[] {
+  const temps = job.args
+    .flatMap(partsOf)
+    .flatMap((part) => (typeof part !== 'string' && 'temp' in part ? part.temp : []));
+  return [...new Set([...temps, ...(job.uses ?? [])])].filter(
+    (temp) => temp !== job.depfile && !job.outputs.includes(temp),
+  );
+}
+
+export function variablesOf(job: Job): Record<string, string> {
+  const variables: Record<string, string> = {};
+  for (const part of job.args.flatMap(partsOf)) {
+    if (typeof part !== 'string' && 'variable' in part) variables[part.variable] = part.text;
+  }
+  return variables;
+}
+
+/** The job's name within its command. */
+export function nameOf(job: Job): string {
+  return `${job.step} ${job.outputs[0] ?? job.writes?.[0] ?? job.depfile ?? ''}`;
+}
+
+/** The arguments as the process gets them, with temps in `folder`. */
+export function argumentsOf(job: Job, folder: string, aidFolder = ''): string[] {
+  const spell = (part: Part): string => {
+    if (typeof part === 'string') return part;
+    if ('temp' in part) return `${folder}/${part.temp}`;
+    return 'aid' in part ? `${aidFolder}/${part.aid}` : part.text;
+  };
+  return job.args.map((arg) => partsOf(arg).map(spell).join(''));
+}

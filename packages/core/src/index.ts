@@ -1,0 +1,16 @@
+export { Build, type BuildOptions } from './build.ts';
+export { digestOf, digestOfJson, shortName } from './digest.ts';
+export { errorCode, under } from './disk.ts';
+export type * from './events.ts';
+export { cacheLimit } from './eviction.ts';
+export type { Arg, Command, Job, Part, Plan, Trace, Tracer } from './graph.ts';
+export { partsOf, tempsReadBy } from './graph.ts';
+export { lock } from './lock.ts';
+export { messageOf, Problem } from './problem.ts';
+export { killTree } from './process.ts';
+export type { Outcome, Reader } from './reader.ts';
+export { fitArguments } from './response-file.ts';
+export { removeHistory } from './state.ts';
+export { defaultCacheDir } from './store.ts';
+export { findProgram, toolIdentity } from './tool.ts';
+export { Workspace } from './workspace.ts';

@@ -1,0 +1,33 @@
+/** How a process ended. */
+export interface Outcome {
+  /** Its exit status; for a signal, 128 plus the signal's number. */
+  status: number;
+  signal?: string;
+  stdout: string;
+  stderr: string;
+}
+
+/**
+ * Reads the disk, and notes all that it saw, absent files included. Whatever was worked out through a reader
+ * is worked out again when any of that changes. Relative paths start at `root`.
+ */
+export interface Reader {
+  readonly root: string;
+  /** Notes paths that something else read. A trailing slash stands for the names in a folder. */
+  depend(...paths: string[]): void;
+  /** A value that changes whenever the path's content does. */
+  fact(path: string): string;
+  exists(path: string): boolean;
+  isFile(path: string): boolean;
+  /** Looks without noting. For a path that is either noted afterwards or doesn't matter. */
+  peek(path: string): 'file' | 'other' | 'absent';
+  text(path: string): string | undefined;
+  /** The names in a folder, sorted; none if it is missing. */
+  list(folder: string): string[];
+  /** Puts text in a file, unless it is there already. */
+  write(path: string, text: string): void;
+  /** Runs a short process in one of the build's slots. What it reads is not noted. */
+  run(argv: readonly string[], options: { env: Record<string, string>; cwd?: string }): Promise<Outcome>;
+  /** Caches a JSON value under a key, for as long as what `compute` read stays the same. */
+  remember<T>(key: unknown, compute: (reader: Reader) => T | Promise<T>, options?: { fresh?: boolean }): Promise<T>;
+}

@@ -1,0 +1,275 @@
+import type { RunAid } from './aids.ts';
+import type { Build } from './build.ts';
+import type { Printed } from './diagnostics.ts';
+import { type Digest, digestOfJson } from './digest.ts';
+import type { JobEvent, JobLabel } from './events.ts';
+import { type Executed, type Execution, execute, tempsMadeBy } from './execute.ts';
+import { argumentsOf, type Command, type Job, nameOf, type Tracer, tempsReadBy, variablesOf } from './graph.ts';
+import { aidName, type KeyParts, keyOf, keyParts } from './key.ts';
+import type { NotingReader } from './memo.ts';
+import { whyRun } from './reason.ts';
+import type { JobRecord } from './record.ts';
+import type { CommandHistory } from './state.ts';
+import type { Temps } from './temps.ts';
+
+/** An out-of-date command while its jobs are worked on. They add to it what its record will hold. */
+export interface OpenCommand {
+  command: Command;
+  temps: Temps;
+  reader: NotingReader;
+  history: CommandHistory;
+  /** The salt of the commands that it needs. */
+  salt: string;
+  volatile?: string | undefined;
+  /** Gives up the jobs that wait for a slot. */
+  waiting: AbortSignal;
+  /** Kills the jobs that run. */
+  running: AbortSignal;
+}
+
+export interface JobOrder {
+  job: Job;
+  priority: number;
+  trace: Tracer | undefined;
+  /** The ids of the jobs that made its inputs. */
+  after: string[];
+  /** In a dry run, an input that would be made first. */
+  pendingInput?: string | undefined;
+}
+
+export interface JobResult extends Omit<Printed, 'failed'> {
+  status: JobEvent['status'];
+  exitStatus: number;
+}
+
+/** A job whose result was lost from the cache failed when it was run again. */
+export class RerunFailed extends Error {}
+
+const USUAL_MEMORY = 256e6;
+/** Stands in a record's output for a job that gave way to its fallback without running. */
+const GAVE_WAY = '\0gave way';
+
+export function jobId(command: Command, job: Job): string {
+  return `${command.outputs[0]}: ${nameOf(job)}`;
+}
+
+/** Decides whether one job must run, and either restores its result or runs it. */
+export class Rebuilder {
+  readonly #build: Build;
+  readonly #open: OpenCommand;
+  readonly #order: JobOrder;
+  readonly #job: Job;
+
+  constructor(build: Build, open: OpenCommand, order: JobOrder) {
+    this.#build = build;
+    this.#open = open;
+    this.#order = order;
+    this.#job = order.job;
+  }
+
+  async result(): Promise<JobResult> {
+    const { workspace, options } = this.#build;
+    const { temps, history } = this.#open;
+    const { pendingInput } = this.#order;
+    for (const [name, content] of Object.entries(this.#job.given ?? {})) temps.give(name, content);
+    if (pendingInput !== undefined) return this.#plan(`${pendingInput} will be made first`);
+
+    const { parts } = await this.#key();
+    const hit = this.#find(keyOf(parts));
+    if (hit && !options.verify) return this.#givesWay(hit) ? this.#fallBack() : this.#restore(hit, parts);
+
+    const reason = hit ? 'to verify it' : whyRun(history.jobs[nameOf(this.#job)], parts, workspace.validator);
+    if (options.dryRun) return this.#plan(reason);
+    const executed = await this.#run(reason);
+    if (hit && executed.status === 0) this.#compare(hit, executed.record);
+    if (this.#job.fallback && (executed.signal || this.#givesWay(executed.record))) {
+      if (executed.record.stderr !== GAVE_WAY) this.#report('ran', { reason, ms: executed.ms });
+      return this.#fallBack();
+    }
+    const { status, ms, record } = executed;
+    return this.#finish(status === 0 ? 'ran' : 'failed', record, { reason, ms }, status);
+  }
+
+  #inputTemps(): string[] {
+    return tempsReadBy(this.#job).filter((name) => this.#open.temps.has(name));
+  }
+
+  async #key(): Promise<{ parts: KeyParts; declared: Digest[] }> {
+    const { temps, salt } = this.#open;
+    const reader = this.#build.workspace.reader();
+    const contents = this.#inputTemps().map((name) => [name, temps.get(name).blob.digest + temps.get(name).salt]);
+    if (salt) contents.push(['a file that an input embeds', salt]);
+    const parts = await keyParts(this.#job, Object.fromEntries(contents), reader);
+    const declared = reader.reads();
+    this.#open.reader.adopt(declared);
+    return { parts, declared };
+  }
+
+  #find(key: Digest): JobRecord | undefined {
+    const { store, validator } = this.#build.workspace;
+    if (!store || this.#job.uncached) return undefined;
+    const variables = variablesOf(this.#job);
+    const hit = store
+      .records(key)
+      .find(
+        (record) =>
+          (record.outputs.length === tempsMadeBy(this.#job).length || this.#givesWay(record)) &&
+          Object.entries(record.variables).every(([name, text]) => variables[name] === text) &&
+          !validator.firstChange(record.reads),
+      );
+    if (hit) store.touch(key, hit);
+    if (hit) this.#open.reader.adopt(hit.reads);
+    return hit;
+  }
+
+  #givesWay({ stdout, stderr }: JobRecord): boolean {
+    const { fallback } = this.#job;
+    return !!fallback && (stderr === GAVE_WAY || new RegExp(fallback.pattern).test(stdout + stderr));
+  }
+
+  #fallBack(): Promise<JobResult> {
+    const job = this.#job.fallback?.job ?? this.#job;
+    return new Rebuilder(this.#build, this.#open, { ...this.#order, job }).result();
+  }
+
+  #restore(record: JobRecord, parts: KeyParts): JobResult {
+    const { temps } = this.#open;
+    let rerun: Promise<void> | undefined;
+    this.#publish(record, (name) => async () => {
+      if (this.#build.workspace.store?.restoreBlob(temps.get(name).blob, `${temps.folder}/${name}`)) return;
+      rerun ??= this.#rerun();
+      await rerun;
+    });
+    this.#remember(parts, record);
+    return this.#finish('cached', record, { ms: 0 });
+  }
+
+  /** For a record whose blob was evicted or damaged. Running the job again also mends the cache. */
+  async #rerun(): Promise<void> {
+    const reason = 'its result is no longer in the cache';
+    const { status, record, ms } = await this.#run(reason);
+    this.#build.counts.cached--;
+    if (status === 0) return this.#report('ran', { reason, ms });
+    const result = this.#job.fallback ? await this.#fallBack() : this.#finish('failed', record, { reason, ms });
+    if (result.status === 'failed') throw new RerunFailed(result.stderr);
+    await Promise.all(this.#job.outputs.map((name) => this.#open.temps.place(name)));
+  }
+
+  async #run(reason: string): Promise<Executed> {
+    const { workspace, aids } = this.#build;
+    const { temps } = this.#open;
+    const job = this.#job;
+    temps.makeFolder();
+    const aid = job.aid && (await aids.ensure(job.aid, this.#runAid));
+    await allOrFirstError(this.#inputTemps().map((name) => temps.place(name)));
+    // Placing may have run an input's job again, so the key is taken now.
+    const { parts, declared } = await this.#key();
+
+    if (aid?.objection) {
+      const record = { reads: aid.reads, variables: {}, outputs: [], stdout: '', stderr: GAVE_WAY, salt: '' };
+      if (aid.reads.length > 0) workspace.keep(keyOf(parts), record);
+      return { status: 1, ms: 0, memory: 0, record };
+    }
+    const executed = await this.#execute(job, { folder: temps.folder, aidFolder: aid?.folder, declared });
+    const { record, volatile } = executed;
+    if (executed.status !== 0) return executed;
+
+    const salts = [record.salt, this.#open.salt, ...this.#inputTemps().map((name) => temps.get(name).salt)];
+    record.salt = salts.some(Boolean) ? digestOfJson(salts) : '';
+    if (!volatile && !job.uncached) {
+      for (const [index, name] of tempsMadeBy(job).entries()) {
+        workspace.store?.addFile(record.outputs[index]?.digest ?? '', `${temps.folder}/${name}`);
+      }
+      workspace.keep(keyOf(parts), record);
+    }
+    this.#open.volatile ??= volatile;
+    this.#open.reader.adopt(record.reads);
+    this.#publish(record, () => undefined);
+    this.#remember(parts, record, { reason, ms: Math.round(executed.ms), memory: executed.memory });
+    return executed;
+  }
+
+  readonly #runAid: RunAid = async (job, place) => {
+    const label = { ...this.#label(job), id: `${job.step} ${aidName(job, this.#build.workspace.root)}` };
+    const executed = await this.#execute(job, place, label);
+    // If it failed, the fallback will say why in the compiler's own words.
+    this.#build.report({ type: 'job', ...label, status: 'ran', reason: 'a job needs it', ms: executed.ms, after: [] });
+    return executed;
+  };
+
+  #execute(
+    job: Job,
+    place: Pick<Execution, 'folder' | 'aidFolder' | 'declared'>,
+    label = this.#label(job),
+  ): Promise<Executed> {
+    const { workspace } = this.#build;
+    const { history, waiting, running } = this.#open;
+    const priority = this.#order.priority + (job === this.#job ? 0 : (job.effort ?? 0));
+    return execute(workspace, {
+      ...place,
+      job,
+      trace: this.#order.trace,
+      slot: { priority, memory: history.jobs[nameOf(job)]?.memory || USUAL_MEMORY, signal: waiting },
+      signal: running,
+      onStart: (command) => workspace.emit({ type: 'job-start', ...label, command }),
+    });
+  }
+
+  #publish(record: JobRecord, fetcher: (name: string) => (() => Promise<void>) | undefined): void {
+    for (const [index, name] of tempsMadeBy(this.#job).entries()) {
+      const blob = record.outputs[index];
+      if (blob) this.#open.temps.set(name, { blob, salt: record.salt, fetch: fetcher(name) });
+    }
+  }
+
+  #remember(key: KeyParts, { reads }: JobRecord, run?: { reason: string; ms: number; memory: number }): void {
+    const { jobs } = this.#open.history;
+    const { step, arch } = this.#job;
+    const name = nameOf(this.#job);
+    jobs[name] = { ...jobs[name], step, arch, key, reads, ...run };
+  }
+
+  #compare(hit: JobRecord, fresh: JobRecord): void {
+    if (digestOfJson(hit.outputs) === digestOfJson(fresh.outputs)) return;
+    const { source, target, step, arch } = this.#label(this.#job);
+    this.#build.counts.mismatched++;
+    this.#build.workspace.emit({
+      type: 'error',
+      message: 'the cached result differs from a fresh run',
+      where: `${source ?? target}: ${step}${arch ? ` for ${arch}` : ''}`,
+      fix: 'The fresh result has replaced it. If it differs again, this tool is not repeatable with these flags.',
+    });
+  }
+
+  #plan(reason: string): JobResult {
+    const command = [this.#job.tool, ...argumentsOf(this.#job, '$TMP', '$AID')];
+    return this.#finish('planned', { stdout: '', stderr: '' }, { reason, ms: 0, command });
+  }
+
+  #finish(
+    status: JobEvent['status'],
+    printed: Pick<Printed, 'stdout' | 'stderr'>,
+    details: Details,
+    exitStatus = 0,
+  ): JobResult {
+    this.#report(status, details);
+    return { status, exitStatus, arch: this.#job.arch, stdout: printed.stdout, stderr: printed.stderr };
+  }
+
+  #report(status: JobEvent['status'], details: Details): void {
+    this.#build.report({ type: 'job', ...this.#label(this.#job), status, ...details, after: this.#order.after });
+  }
+
+  #label(job: Job): JobLabel {
+    const { command } = this.#open;
+    return { id: jobId(command, job), target: command.target, source: command.source, arch: job.arch, step: job.step };
+  }
+}
+
+type Details = Pick<JobEvent, 'reason' | 'ms' | 'command'>;
+
+/** Like `Promise.all`, but lets every promise end first, so that nothing still runs in a folder that is then removed. */
+export async function allOrFirstError<T>(promises: Promise<T>[]): Promise<T[]> {
+  await Promise.allSettled(promises);
+  return Promise.all(promises);
+}

@@ -1,0 +1,140 @@
+import type { Digest } from './digest.ts';
+import type { EngineEvent } from './events.ts';
+import { keepWithin } from './eviction.ts';
+import { Files } from './files.ts';
+import { type Jobserver, joinJobserver } from './jobserver.ts';
+import { sharedTokens } from './lock.ts';
+import { coreCount, freeMemory } from './machine.ts';
+import { Memos, NotingReader } from './memo.ts';
+import { messageOf } from './problem.ts';
+import { runProcess } from './process.ts';
+import type { Outcome } from './reader.ts';
+import { type JobRecord, Validator } from './record.ts';
+import { Slots } from './slots.ts';
+import { type CommandRecord, loadState, saveState } from './state.ts';
+import { Store } from './store.ts';
+
+export interface WorkspaceOptions {
+  /** The folder that jobs run in, and that relative paths start from. */
+  root: string;
+  /** Changes whenever the code that plans does, since plans are cached. */
+  version: string;
+  /** Without one, nothing is restored or stored. */
+  cache?: { dir: string; limit: number };
+  /** How many processes may run at once. By default, one for each core. */
+  jobs?: number;
+  makeflags?: string;
+  /** Where there is no jobserver, share the cores with other processes that name the same pool. */
+  pool?: string;
+  signal?: AbortSignal;
+  emit(event: EngineEvent): void;
+}
+
+/** What lives as long as a build, or a watch: the view of the disk, the store, the slots and the build state. */
+export class Workspace {
+  readonly root: string;
+  readonly version: string;
+  readonly jobs: number;
+  readonly signal: AbortSignal | undefined;
+  readonly emit: (event: EngineEvent) => void;
+  readonly store: Store | undefined;
+  readonly files: Files;
+  readonly validator: Validator;
+  readonly slots: Slots;
+  readonly memos = new Memos(this);
+  /** The finished commands, by their first output. */
+  commands = new Map<string, CommandRecord>();
+  commandsChanged = false;
+  /** Where the build state, the aids and the jobs' history lie. */
+  stateDir: string | undefined;
+  readonly #cacheLimit: number;
+  readonly #jobserver: Jobserver | undefined;
+  readonly #storedLists = new Set<Digest>();
+
+  constructor(options: WorkspaceOptions) {
+    this.root = options.root;
+    this.version = options.version;
+    this.signal = options.signal;
+    this.emit = options.emit;
+    this.store = options.cache && new Store(options.cache.dir, (message) => this.emit({ type: 'notice', message }));
+    this.#cacheLimit = options.cache?.limit ?? 0;
+    this.files = new Files(this.root, this.store);
+    this.validator = new Validator(this.files, (digest) => this.store?.readBlob(digest));
+    this.#jobserver = joinJobserver(options.makeflags);
+    this.jobs = options.jobs ?? coreCount();
+    const tokens = this.#jobserver ?? (options.pool ? sharedTokens(options.pool, this.jobs) : undefined);
+    this.slots = new Slots({ count: this.jobs, freeMemory, tokens });
+  }
+
+  reader(): NotingReader {
+    return new NotingReader(this);
+  }
+
+  /** Runs a probe or a planning tool. These are short and others wait for them, so they go first. */
+  query(
+    argv: readonly string[],
+    { env, cwd = this.root }: { env: Record<string, string>; cwd?: string },
+  ): Promise<Outcome> {
+    const { signal } = this;
+    const request = { priority: Number.POSITIVE_INFINITY, memory: 0, signal };
+    return this.slots.use(request, () => runProcess({ argv, cwd, env, signal }));
+  }
+
+  /** Stores a record, after the lists that it refers to. Its outputs must be in the store already. */
+  keep(key: Digest, record: JobRecord): void {
+    if (!this.store) return;
+    for (const list of record.reads) {
+      if (!this.#storedLists.has(list)) this.store.addBytes(list, JSON.stringify(this.validator.facts(list)));
+      this.#storedLists.add(list);
+    }
+    this.store.addRecord(key, record);
+  }
+
+  openState(folder: string): void {
+    const state = loadState(folder);
+    this.stateDir = folder;
+    for (const [path, stamp] of state.stamps) this.files.stamps.set(path, stamp);
+    for (const [digest, facts] of state.lists) this.validator.lists.set(digest, facts);
+    this.memos.saved = new Map(state.memos);
+    this.commands = new Map(state.commands);
+    this.files.stampsChanged = false;
+    this.memos.changed = false;
+  }
+
+  /** Writes the state if it has changed, with only the lists and stamps that something still refers to. */
+  saveState(): void {
+    const { files, memos, validator, stateDir } = this;
+    if (!stateDir || !(this.commandsChanged || memos.changed || files.stampsChanged)) return;
+    const reads = [...new Set([...this.commands.values(), ...memos.used.values()].flatMap((record) => record.reads))];
+    const paths = new Set(validator.paths(reads));
+    try {
+      saveState(stateDir, {
+        stamps: [...files.stamps].filter(([path]) => paths.has(path)),
+        lists: reads.map((list) => [list, validator.facts(list) ?? [[list, 'lost']]]),
+        memos: [...memos.used],
+        commands: [...this.commands],
+      });
+    } catch (error) {
+      this.emit({
+        type: 'notice',
+        message: `can't save the build state, so the next build checks every job: ${messageOf(error)}`,
+      });
+    }
+    this.commandsChanged = memos.changed = files.stampsChanged = false;
+  }
+
+  /** Keeps the store within its limit. */
+  tidyStore(): void {
+    this.#storedLists.clear();
+    try {
+      if (this.store?.flushLedger()) keepWithin(this.store.folder, this.#cacheLimit);
+    } catch {
+      // The store has already warned if it can't be written, and it may have been cleared meanwhile.
+    }
+  }
+
+  close(): void {
+    this.tidyStore();
+    this.#jobserver?.close();
+  }
+}
