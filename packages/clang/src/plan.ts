@@ -1,0 +1,47 @@
+import type { Plan, Reader } from '@offload/core';
+import { askDriver, type Listing } from './driver.ts';
+import { driverEnv, type Env, jobEnv, type UserEnv } from './environment.ts';
+import { jobsFrom } from './jobs.ts';
+import { planInStages } from './linker-wrapper.ts';
+import { findObstacle } from './obstacles.ts';
+import { plainPlan } from './plain.ts';
+import { expandResponseFiles } from './response-file.ts';
+import { rewrite } from './rewrites/index.ts';
+import { askDriverAboutUnit, type Unit } from './unit.ts';
+
+/** A driver command of a project. */
+export interface DriverCommand {
+  argv: string[];
+  output: string;
+  unit?: Unit;
+  env: UserEnv;
+  exact: boolean;
+}
+
+export async function planCommand(
+  { argv: given, output, unit, env, exact }: DriverCommand,
+  reader: Reader,
+): Promise<Plan> {
+  const argv = expandResponseFiles(given, reader);
+  const listing = await (unit
+    ? askDriverAboutUnit(argv, unit, driverEnv(env), reader)
+    : askDriver(argv, driverEnv(env), reader));
+  if (listing.status !== 0)
+    return { jobs: [], stderr: listing.messages || `error: ${argv[0]} failed\n`, refused: listing.status };
+  const obstacle = findObstacle(listing);
+  return obstacle
+    ? plainPlan(argv, output, env, listing, obstacle, reader)
+    : planListing(listing, { env: driverEnv(env), exact }, reader);
+}
+
+/** The one way from the driver's answer to jobs, for projects and for the launcher. */
+export async function planListing(
+  listing: Listing,
+  { env, exact }: { env: Env; exact: boolean },
+  reader: Reader,
+): Promise<Plan> {
+  const listed = jobsFrom(listing, jobEnv(env), reader);
+  const { jobs, notes } = await rewrite(listed.jobs, listing, exact, reader);
+  const plan = planInStages(jobs, listing, env);
+  return { ...plan, deliver: listed.deliver, stderr: listing.messages, notes: [...notes, ...(plan.notes ?? [])] };
+}

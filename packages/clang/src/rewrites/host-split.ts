@@ -1,0 +1,53 @@
+import { type Arg, type Job, partsOf } from '@offload/core';
+import { findFlag, isCc1, lastValue, splitCc1, tempOf, writingTo } from '../args.ts';
+import type { Rewritten } from './rewrite.ts';
+
+/** Sixteen bytes that no other part of an object will hold. */
+const PLACEHOLDER = 'offload\x01\x02fatbin\x03';
+const PLACEHOLDER_TEMP = 'placeholder.bin';
+/** Under these the object is bitcode, or the compiler looks at the fat binary's size. */
+const OFF = /^-(?:flto|ffat-lto-objects|fsanitize=|mcmodel=(?:medium|large)|fpass-plugin|load$)/;
+
+/**
+ * The host compile waits for the device code only to embed it. So compile it with a placeholder, beside the device
+ * jobs, and swap the section afterwards. It then survives any change to the archs or to device-only code. Same bytes.
+ */
+export function splitHost(job: Job, objcopy: string | undefined): Rewritten {
+  const isEmbedded = (arg: Arg, index: number): boolean =>
+    job.args[index - 1] === '-fcuda-include-gpubinary' || partsOf(arg)[0] === '-fembed-offload-object=';
+  const [embedded, ...others] = isCc1(job) ? job.args.filter(isEmbedded) : [];
+  const binary = embedded && tempOf(partsOf(embedded).at(-1));
+  const output = tempOf(job.args[job.args.lastIndexOf('-o') + 1]);
+  if (!binary || !output) return undefined;
+
+  const isLinkedLater = Array.isArray(embedded);
+  const obstacle = findFlag(job.args, OFF) ?? (isLinkedLater ? undefined : findFlag(job.args, /^-fgpu-rdc$/));
+  if (obstacle) return obstacle;
+  if (!job.args.includes('-emit-obj') || !/linux/.test(lastValue(job.args, '-triple') ?? ''))
+    return 'the output is not an ELF object';
+  if (others.length > 0) return 'it embeds several binaries';
+  if (!objcopy) return 'llvm-objcopy is not beside clang';
+
+  const section = isLinkedLater
+    ? '.llvm.offloading'
+    : splitCc1(job).language.startsWith('hip')
+      ? '.hip_fatbin'
+      : '.nv_fatbin';
+  const placeholder = { temp: PLACEHOLDER_TEMP };
+  const hollow = `host.${output}`;
+  const args = job.args.map((arg) =>
+    arg !== embedded ? arg : isLinkedLater ? ['-fembed-offload-object=', placeholder] : placeholder,
+  );
+  return [
+    writingTo({ ...job, args, given: { [PLACEHOLDER_TEMP]: PLACEHOLDER } }, hollow),
+    {
+      step: 'embed',
+      tool: objcopy,
+      args: [[`--update-section=${section}=`, { temp: binary }], { temp: hollow }, { temp: output }],
+      env: job.env,
+      outputs: [output],
+      // A source without kernels has no such section.
+      onlyIf: { input: hollow, contains: PLACEHOLDER },
+    },
+  ];
+}

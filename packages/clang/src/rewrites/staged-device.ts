@@ -1,0 +1,44 @@
+import type { Job } from '@offload/core';
+import { findFlag, isCc1, lastValue, splitCc1, without, withoutDepfile, writingTo } from '../args.ts';
+import type { Rewritten } from './rewrite.ts';
+
+/** These reach the back end as language options, which bitcode doesn't carry, or need source positions there. */
+const OFF =
+  /^-(?:fgpu-rdc$|ffp-contract=fast$|ffast-math|ffinite-math-only|funsafe-math|fapprox-func|menable-no-|mreassociate|freciprocal-math|fno-signed-zeros|fno-builtin|ffreestanding|R|fsanitize|fprofile|fcoverage-mapping|fpass-plugin|load$|split-dwarf-output|mlink-bitcode-file|mlink-builtin-bitcode-postopt|-?hipstdpar|disable-llvm-(?:passes|optzns))/;
+
+/**
+ * Cuts an AMD device compile at the unoptimised bitcode. An edit to host code leaves that as it was, so the optimiser
+ * and the code generator, which take most of the time, are a hit. Same bytes. CUDA already has this cut, at PTX.
+ */
+export function stageDevice(job: Job): Rewritten {
+  const isAmdDevice =
+    isCc1(job) && job.args.includes('-fcuda-is-device') && lastValue(job.args, '-triple')?.startsWith('amdgcn');
+  if (!isAmdDevice || !job.depfile) return undefined;
+  const obstacle = findFlag(job.args, OFF);
+  if (obstacle) return obstacle;
+  if (!job.args.includes('-emit-obj')) return 'the output is not an object';
+  const level = job.args.findLast((arg) => typeof arg === 'string' && /^-O\w*$/.test(arg)) ?? '-O0';
+  if (!/^-O[123s]$/.test(String(level))) return String(level);
+
+  const bitcode = `${job.outputs[0]}.bc`;
+  const frontArgs = job.args.flatMap((arg) =>
+    arg === '-emit-obj' ? ['-emit-llvm-bc', '-disable-llvm-passes', '-emit-llvm-uselists'] : [arg],
+  );
+  const preprocessorOptions = ['-include', '-imacros', '-include-pch', '-mlink-builtin-bitcode', '-D', '-U', '-I'];
+  const backOptions = without(withoutDepfile(splitCc1(job).options), preprocessorOptions);
+  return [
+    writingTo({ ...job, step: 'parse', args: frontArgs }, bitcode),
+    {
+      ...job,
+      step: 'codegen',
+      args: [...backOptions, '-x', 'ir', { temp: bitcode }],
+      inputs: job.inputs?.filter((path) =>
+        backOptions.some((arg) => typeof arg === 'string' && arg.endsWith(`=${path}`)),
+      ),
+      depfile: undefined,
+      effort: 200,
+      // Bitcode has no source positions, so only the whole compile can say where a problem lies.
+      fallback: { job, pattern: '[^]' },
+    },
+  ];
+}
