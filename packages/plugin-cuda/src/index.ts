@@ -1,0 +1,125 @@
+import { chooseClang, findFlag, offloadToolchain, resolveNative, sdkFlagsIn } from '@offload/clang';
+import { Problem, type Reader } from '@offload/core';
+import type { Kind, Platform, Plugin } from '@offload/project';
+import { archFault, archFlags, archNames, checkVirtualArchs, isVirtual } from './archs.ts';
+import { findToolkit, type Toolkit } from './toolkit.ts';
+
+/** Clang's wrapper includes this cuRAND header whether or not it is installed. An empty one is enough. */
+const CURAND_HEADER = 'curand_mtgp32_kernel.h';
+const INSTALL =
+  'Install the CUDA toolkit and a clang that knows it. For CUDA 13 on Debian: apt install clang-22 lld-22 llvm-22 clang-tools-22';
+
+const cuda: Platform = {
+  name: 'cuda',
+  languages: { cuda: ['.cu'] },
+  variables: { cuda: 'CUDACXX' },
+  archs: archNames,
+
+  async find(request, reader) {
+    const { named, flags, env, exact, supportDir } = request;
+    const wanted = await resolveNative(request.archs, 'nvptx-arch', [], env, reader);
+    checkVirtualArchs(wanted);
+    const toolkit = findToolkit(request, reader);
+    if (!toolkit) {
+      throw new Problem(
+        'found no CUDA toolkit in CUDA_PATH, CUDA_HOME, beside nvcc, or in /usr/local/cuda*, /opt/cuda or /usr/lib/cuda',
+        { fix: INSTALL },
+      );
+    }
+    const { root, includeDir, libraryDir } = toolkit;
+    const real = wanted.filter((arch) => !isVirtual(arch.name));
+    const headerFlags = headerFlagsOf(toolkit, reader);
+    const stubs = reader.isFile(`${includeDir}/${CURAND_HEADER}`) ? [] : [CURAND_HEADER];
+
+    const { compiler, sdkFlags } = await chooseClang(
+      {
+        title: 'CUDA',
+        language: 'cuda',
+        named,
+        sdkFolders: [],
+        archs: real,
+        // The probe shows whether a toolkit that clang calls too new really is.
+        attempts: [[`--cuda-path=${root}`, '-Wno-unknown-cuda-version', ...headerFlags]],
+        userFlags: sdkFlagsIn(flags),
+        runtimeHeader: 'cuda_runtime.h',
+        stubs,
+        landmarks: [`${includeDir}/cuda.h`],
+        checkArchs: ({ messages, commands }, reader) =>
+          archFault(
+            messages,
+            real.map((arch) => arch.name),
+            commands.find(([tool]) => tool?.endsWith('/ptxas'))?.[0] ?? `${root}/bin/ptxas`,
+            reader,
+          ),
+        install: INSTALL,
+      },
+      env,
+      reader,
+    );
+    // In the build tree, so that its path is the same in every checkout.
+    for (const stub of stubs) reader.write(`${supportDir}/${stub}`, '');
+
+    return offloadToolchain(
+      { compiler, isClang: true, env, exact },
+      {
+        language: 'cuda',
+        archs: wanted.map((arch) => arch.name),
+        sdkFlags: [...sdkFlags, ...(stubs.length > 0 ? ['-idirafter', supportDir] : [])],
+        archFlags,
+        rdcFlags,
+        deviceLinkFlags: ['--offload-link'],
+        hostFlags: [
+          ...(includeDir === '/usr/include' ? [] : ['-isystem', includeDir]),
+          ...headerFlags.filter((flag) => flag !== `-isystem${includeDir}`),
+        ],
+        libraries: [
+          ...(libraryDir ? [`-L${libraryDir}`, '-Xlinker', `-rpath=${libraryDir}`] : []),
+          '-lcudart_static',
+          '-ldl',
+          '-lrt',
+          '-lpthread',
+        ],
+      },
+      reader,
+    );
+  },
+};
+
+/** The toolkit's folders that clang doesn't add itself. CUDA 13 keeps CUB and Thrust in `cccl`. */
+function headerFlagsOf({ root, includeDir }: Toolkit, reader: Reader): string[] {
+  const folders = [
+    ...([`${root}/include`, '/usr/include'].includes(includeDir) ? [] : [includeDir]),
+    `${includeDir}/cccl`,
+  ];
+  return folders.filter((folder) => reader.exists(folder)).map((folder) => `-isystem${folder}`);
+}
+
+function rdcFlags(flags: readonly string[]): string[] {
+  if (findFlag(flags.toReversed(), /^--(?:no-)?offload-new-driver$/) === '--no-offload-new-driver') {
+    throw new Problem("clang's old offload driver can't link relocatable device code for CUDA", {
+      where: 'rdc',
+      fix: 'Remove --no-offload-new-driver from the flags.',
+    });
+  }
+  return ['-fgpu-rdc', '--offload-new-driver'];
+}
+
+const fatbin: Kind = {
+  platform: 'cuda',
+  async plan(target) {
+    if (target.sources.length > 1)
+      target.fail(
+        'sources',
+        `a CUDA fatbin takes one source, but this has ${target.sources.length}`,
+        'Make a target for each, or one source that includes the others.',
+      );
+    if (target.config.rdc) target.fail('rdc', "a CUDA fatbin can't hold relocatable device code", 'Remove `rdc`.');
+    const output = target.outputPath(`${target.name}.fatbin`);
+    return {
+      commands: await target.compile({ flags: ['--offload-device-only', '--gpu-bundle-output'], rdc: false, output }),
+      outputs: [output],
+    };
+  },
+};
+
+export const cudaPlugin: Plugin = { name: 'cuda', toolchains: [cuda], kinds: { fatbin } };

@@ -1,0 +1,81 @@
+import { chooseClang, offloadToolchain, resolveNative, sdkFlagsIn } from '@offload/clang';
+import type { Kind, Platform, Plugin } from '@offload/project';
+import { archFault, archNames } from './archs.ts';
+import { findRocm } from './rocm.ts';
+
+const hip: Platform = {
+  name: 'hip',
+  languages: { hip: ['.hip'] },
+  variables: { hip: 'HIPCXX' },
+  archs: archNames,
+
+  async find(request, reader) {
+    const { named, flags, env, exact } = request;
+    const { root, deviceLibs, attempts, libraryDir } = findRocm(request, reader);
+    const isSystem = root === undefined || root === '/usr';
+    const sdkFolders = isSystem ? [] : [`${root}/llvm/bin`, `${root}/lib/llvm/bin`];
+    const wanted = await resolveNative(request.archs, 'amdgpu-arch', sdkFolders, env, reader);
+    const archs = wanted.map((arch) => arch.name);
+
+    const { compiler, sdkFlags } = await chooseClang(
+      {
+        title: 'HIP',
+        language: 'hip',
+        named,
+        sdkFolders,
+        archs: wanted,
+        attempts,
+        userFlags: sdkFlagsIn(flags),
+        runtimeHeader: 'hip/hip_runtime.h',
+        stubs: [],
+        landmarks: [`${root}/include/hip/hip_version.h`, `${deviceLibs}/`],
+        checkArchs: ({ messages }, reader) => archFault(messages, archs, deviceLibs, reader),
+        install:
+          'Install ROCm, or on Debian: apt install clang-19 lld-19 llvm-19 clang-tools-19 libamdhip64-dev rocm-device-libs',
+      },
+      env,
+      reader,
+    );
+    const libraryFlags = isSystem ? [] : [`-L${libraryDir}`, '-Xlinker', `-rpath=${libraryDir}`];
+    return offloadToolchain(
+      { compiler, isClang: true, env, exact },
+      {
+        language: 'hip',
+        archs,
+        sdkFlags,
+        archFlags: (archs) => archs.map((arch) => `--offload-arch=${arch}`),
+        rdcFlags: () => ['-fgpu-rdc'],
+        deviceLinkFlags: ['--hip-link'],
+        hostFlags: ['-D__HIP_PLATFORM_AMD__', ...(isSystem ? [] : ['-isystem', `${root}/include`])],
+        libraries: libraryDir === undefined ? [] : [...libraryFlags, '-lamdhip64'],
+      },
+      reader,
+    );
+  },
+};
+
+const fatbin: Kind = {
+  platform: 'hip',
+  async plan(target) {
+    const hostSource = target.sources.find(({ language }) => language !== 'hip');
+    if (hostSource)
+      target.fail(
+        'sources',
+        `a fatbin holds device code alone, but ${hostSource.path} is a host source`,
+        "Remove it, or give it a group with language: 'hip'.",
+      );
+    const output = target.outputPath(`${target.name}.hipfb`);
+    const deviceOnly = ['--offload-device-only', '--gpu-bundle-output'];
+    if (target.sources.length === 1 && !target.config.rdc && !target.deps.some((dep) => dep.kind === 'static')) {
+      return { commands: await target.compile({ flags: deviceOnly, rdc: false, output }), outputs: [output] };
+    }
+    // A fat binary holds one code object for each arch, so several sources must be linked.
+    const objects = await target.compile({ rdc: true });
+    return {
+      commands: [...objects, await target.link(objects, output, { flags: deviceOnly, deviceOnly: true })],
+      outputs: [output],
+    };
+  },
+};
+
+export const hipPlugin: Plugin = { name: 'hip', toolchains: [hip], kinds: { fatbin } };

@@ -1,0 +1,88 @@
+import { basename } from 'node:path';
+import type { Command } from '@offload/core';
+import type { Kind, Target } from '@offload/project';
+
+const POSITION_INDEPENDENT = { flags: ['-fPIC'] };
+
+export const executable: Kind = {
+  // Its libraries may hold all of the code.
+  sourcesOptional: true,
+  async plan(target) {
+    if (target.sources.length === 0 && target.deps.length === 0)
+      target.fail('sources', `${target.name} has no sources`, "List some, such as ['src/*.hip'].");
+    const output = target.outputPath(target.name);
+    const objects = await target.compile();
+    return { commands: [...objects, await target.link(objects, output)], outputs: [output] };
+  },
+};
+
+export const shared: Kind = {
+  async plan(target) {
+    const path = target.outputPath(`lib${target.name}.so`);
+    const objects = await target.compile(POSITION_INDEPENDENT);
+    const link = await target.link(objects, path, { flags: ['-shared', '-Xlinker', `-soname=${basename(path)}`] });
+    return { commands: [...objects, link], outputs: [path], library: { path, shared: true } };
+  },
+};
+
+export const archive: Kind = {
+  async plan(target) {
+    const path = target.outputPath(`lib${target.name}.a`);
+    const objects = await target.compile(POSITION_INDEPENDENT);
+    // GNU ar is the second choice, since it indexes bitcode only with a plugin.
+    const tool = await target.tool('llvm-ar').catch(() => target.tool('ar'));
+    // Made anew each time, so that a removed source leaves no member behind.
+    const command = combine(target, objects, path, { step: 'archive', tool, before: ['qcsD'] });
+    return { commands: [...objects, command], outputs: [path], library: { path, shared: false } };
+  },
+};
+
+export const bitcode: Kind = {
+  async plan(target) {
+    const hostSource = target.sources.find(({ language }) => language === 'c' || language === 'cxx');
+    if (hostSource)
+      target.fail(
+        'sources',
+        `bitcode holds device code alone, but ${hostSource.path} is a host source`,
+        "Remove it, or give it a group's `language`.",
+      );
+    const tool = await target.tool('llvm-link');
+    const flags = [
+      '--offload-device-only',
+      '-emit-llvm',
+      ...(target.platform === 'hip' ? ['--no-gpu-bundle-output'] : []),
+    ];
+    const commands: Command[] = [];
+    const outputs: string[] = [];
+    for (const arch of target.archs.filter((arch) => !arch.startsWith('compute_'))) {
+      const output = `${target.outputPath(target.name).replace(/\.bc$/, '')}.${arch}.bc`;
+      const modules = await target.compile({ flags, rdc: true, arch, extension: '.bc' });
+      commands.push(...modules, combine(target, modules, output, { step: 'device link', arch, tool, before: ['-o'] }));
+      outputs.push(output);
+    }
+    return { commands, outputs };
+  },
+};
+
+/** A command of one job: `tool ...before OUTPUT ...parts`. */
+function combine(
+  target: Target,
+  parts: Command[],
+  output: string,
+  job: { step: string; arch?: string; tool: string; before: string[] },
+): Command {
+  const { before, ...label } = job;
+  const inputs = parts.map((part) => part.outputs[0]);
+  const temp = 'combined';
+  return {
+    target: target.name,
+    step: job.step,
+    recipe: [job, inputs],
+    needs: inputs,
+    outputs: [output],
+    plan: () => ({
+      jobs: [{ ...label, args: [...before, { temp }, ...inputs], inputs, outputs: [temp], responseFile: true }],
+      deliver: { [temp]: output },
+    }),
+  };
+}

@@ -1,0 +1,74 @@
+import { findProgram, type Plan, type Reader } from '@offload/core';
+import { type Kind, projectPath, type Target } from '@offload/project';
+
+/** A generator sees little of the environment, since its result is cached. These may change that result. */
+const KEYED = ['LD_LIBRARY_PATH', 'PYTHONPATH', 'NODE_PATH', 'NODE_OPTIONS', 'SOURCE_DATE_EPOCH'];
+/** And these only let it find its way. */
+const UNKEYED = ['PATH', 'HOME'];
+
+export const command: Kind = {
+  keys: ['run', 'inputs', 'outputs'],
+  sourcesOptional: true,
+
+  plan(target) {
+    if (target.config.sources) target.fail('sources', 'a command has no sources', 'List what it reads in `inputs`.');
+    const [program, ...args] = stringList(target, 'run', "['node', 'generate.js']");
+    const [first, ...others] = stringList(target, 'outputs', "['build/generated/table.h']").map((path) =>
+      projectPath(target.root, path),
+    );
+    if (!program) return target.fail('run', 'the command is empty', "Write it like ['node', 'generate.js'].");
+    if (first === undefined) return target.fail('outputs', 'a command needs outputs', 'List the files that it writes.');
+
+    const outputs: [string, ...string[]] = [first, ...others];
+    const needs = target.deps.flatMap((dep) => dep.outputs);
+    const listed =
+      target.config.inputs === undefined ? [] : target.files(stringList(target, 'inputs', "['generate.js']"), 'inputs');
+    const both = outputs.find((path) =>
+      stringList(target, 'inputs', '', []).some((input) => projectPath(target.root, input) === path),
+    );
+    if (both) target.fail('outputs', `${both} is both an input and an output`, 'Write to another file.');
+    const inputs = [...new Set([...listed, ...needs])].filter((path) => !outputs.includes(path));
+    const env = pick(target.env, KEYED);
+
+    const plan = (reader: Reader): Plan => {
+      const tool = findProgram(program, target.env.PATH, reader);
+      if (!tool)
+        return { jobs: [], refused: 1, stderr: `error: ${target.name} can't run ${program}: it was not found\n` };
+      // A script that is named on the command line is an input, listed or not.
+      const named = args.filter(
+        (arg) => reader.peek(arg) === 'file' && !outputs.includes(projectPath(target.root, arg)),
+      );
+      const job = {
+        step: 'run',
+        tool: projectPath(target.root, tool),
+        args,
+        env,
+        unkeyedEnv: pick(target.env, UNKEYED),
+      };
+      return { jobs: [{ ...job, inputs: [...new Set([...inputs, ...named])], outputs: [], writes: outputs }] };
+    };
+    const recipe = [program, args, inputs, outputs, env, program.includes('/') || target.env.PATH];
+    return { commands: [{ target: target.name, step: 'run', recipe, needs, outputs, plan }], outputs };
+  },
+};
+
+function stringList(target: Target, key: string, example: string, fallback?: string[]): string[] {
+  const value = target.config[key] ?? fallback;
+  if (Array.isArray(value) && value.every((item) => typeof item === 'string' && !item.includes('\0'))) return value;
+  const words =
+    typeof value === 'string'
+      ? `[${value
+          .split(key === 'run' ? /\s+/ : /$^/)
+          .map((word) => `'${word}'`)
+          .join(', ')}]`
+      : example;
+  return target.fail(
+    key,
+    value === undefined ? `"${key}" is missing` : 'expected a list of strings',
+    `Write it like ${words}.`,
+  );
+}
+
+function pick(env: Target['env'], names: string[]): Record<string, string> {
+  return Object.fromEntries(names.flatMap((name) => (env[name] === undefined ? [] : [[name, env[name]]])));
+}

@@ -1,0 +1,21 @@
+import type { BuildOptions, Edition, Summary } from './options.ts';
+import { Session } from './session.ts';
+import { summarize } from './summary.ts';
+
+export function buildProject(options: BuildOptions, edition: Edition): Promise<Summary> {
+  return summarize(options, async (progress) => {
+    const session = new Session(options, edition);
+    let unlock: (() => void) | undefined;
+    try {
+      const reader = session.workspace.reader();
+      const loaded = await session.loadConfig(reader);
+      unlock = await session.enter(loaded);
+      progress.project = await session.plan(loaded, reader);
+      progress.build = session.newBuild(progress.project);
+      return await session.run(progress.build, progress.project, loaded);
+    } finally {
+      unlock?.();
+      await session.close();
+    }
+  });
+}

@@ -1,0 +1,101 @@
+import { isBuiltin } from 'node:module';
+import { dirname, extname, join, relative } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { Problem, type Reader } from '@offload/core';
+import { type BuildFailure, build, type Loader, type Plugin } from 'esbuild';
+import { checkLimit } from './limits.ts';
+
+/** In the order in which esbuild tries them. */
+const EXTENSIONS = ['.tsx', '.ts', '.jsx', '.js', '.css', '.json'];
+const PLACE = {
+  'import.meta.url': '__offloadUrl',
+  'import.meta.filename': '__offloadFile',
+  'import.meta.dirname': '__offloadDir',
+  __filename: '__offloadFile',
+  __dirname: '__offloadDir',
+};
+
+/** Bundles the config with the project's files that it imports. Installed packages stay outside. */
+export async function bundleConfig(file: string, reader: Reader): Promise<string> {
+  const { root } = reader;
+  try {
+    const { outputFiles, metafile } = await build({
+      absWorkingDir: root,
+      entryPoints: [`./${file}`],
+      bundle: true,
+      write: false,
+      metafile: true,
+      platform: 'node',
+      format: 'esm',
+      target: `node${process.versions.node}`,
+      logLevel: 'silent',
+      define: PLACE,
+      banner: {
+        js: `const require = process.getBuiltinModule('module').createRequire(${JSON.stringify(join(root, file))});`,
+      },
+      plugins: [leavePackagesOutside(reader), tellFilesTheirPlace(reader)],
+    });
+    for (const path of Object.keys(metafile.inputs).filter((path) => reader.peek(path) === 'file'))
+      noteNeighbours(path, reader);
+    const code = outputFiles[0]?.text ?? '';
+    checkLimit('configBytes', code.length, file);
+    return code;
+  } catch (error) {
+    const [first] = (error as Partial<BuildFailure>).errors ?? [];
+    if (!first) throw error;
+    const { location } = first;
+    throw new Problem(first.text, {
+      where: location ? `${location.file}:${location.line}:${location.column + 1}` : file,
+    });
+  }
+}
+
+/** Notes the files that decide what an import of this path means. */
+function noteNeighbours(path: string, reader: Reader): void {
+  const stem = path.slice(0, -extname(path).length).replace(/\/index$/, '');
+  reader.depend(path, ...EXTENSIONS.map((extension) => stem + extension));
+  for (const folder of [dirname(path), '.']) reader.depend(join(folder, 'package.json'), join(folder, 'tsconfig.json'));
+}
+
+function leavePackagesOutside(reader: Reader): Plugin {
+  return {
+    name: 'packages',
+    setup(bundle) {
+      // Loading the real package for this one function would double the time of a no-op.
+      bundle.onResolve({ filter: /^offload-build$/ }, ({ path }) => ({ path, namespace: 'self' }));
+      bundle.onLoad({ filter: /./, namespace: 'self' }, () => ({
+        contents: 'export const defineConfig = (config) => config;',
+      }));
+
+      bundle.onResolve({ filter: /^[^./]/ }, async ({ path, pluginData, kind, resolveDir, importer }) => {
+        if (pluginData || isBuiltin(path)) return undefined;
+        const found = await bundle.resolve(path, { kind, resolveDir, importer, pluginData: true });
+        if (!found.path.includes('/node_modules/')) return undefined;
+        // A package manager may point the name at another folder.
+        reader.depend(found.path, `node_modules/${/^(?:@[^/]+\/)?[^/]+/.exec(path)?.[0]}/package.json`);
+        return { external: true, path: kind === 'require-call' ? found.path : pathToFileURL(found.path).href };
+      });
+    },
+  };
+}
+
+/** Keeps `import.meta.url` and its kin true to the file that they are written in. */
+function tellFilesTheirPlace(reader: Reader): Plugin {
+  return {
+    name: 'place',
+    setup(bundle) {
+      bundle.onLoad({ filter: /\.[cm]?[jt]s$/, namespace: 'file' }, ({ path }) => {
+        const [file, folder, url] = [path, dirname(path), pathToFileURL(path).href].map((value) =>
+          JSON.stringify(value),
+        );
+        const text = (reader.text(relative(reader.root, path)) ?? '').replace(/^#!.*/, '');
+        const loader: Loader = path.endsWith('ts') ? 'ts' : 'js';
+        const contents =
+          text.search(/import\.meta\.|__(?:file|dir)name/) < 0
+            ? text
+            : `const __offloadFile = ${file}, __offloadDir = ${folder}, __offloadUrl = ${url}; ${text}`;
+        return { contents, loader };
+      });
+    },
+  };
+}

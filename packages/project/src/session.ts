@@ -1,0 +1,172 @@
+import { mkdirSync, realpathSync, rmSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import {
+  Build,
+  cacheLimit,
+  defaultCacheDir,
+  lock,
+  Problem,
+  type Reader,
+  removeHistory,
+  under,
+  Workspace,
+} from '@offload/core';
+import { writeCompileCommands } from './compile-commands.ts';
+import { evaluateConfig, findConfigFile } from './config-file.ts';
+import type { BuildOptions, Edition } from './options.ts';
+import { projectPath } from './paths.ts';
+import { type LoadedConfig, type Project, planProject, type Selection } from './project.ts';
+import { validateConfig } from './schema.ts';
+import { PROFILES } from './settings.ts';
+import { suggest } from './suggest.ts';
+
+/** One project's folder, open for building: the steps that `build` takes once, and `watch` again and again. */
+export class Session {
+  readonly workspace: Workspace;
+  readonly selection: Selection;
+  readonly #options: BuildOptions;
+  readonly #edition: Edition;
+  #loaded: LoadedConfig | undefined;
+
+  constructor(options: BuildOptions, edition: Edition) {
+    const { cwd = '.', profile = 'release', jobs, env = { ...process.env } } = options;
+    if (!Object.hasOwn(PROFILES, profile))
+      throw new Problem(`unknown profile "${profile}"`, {
+        where: '--profile',
+        fix: suggest(profile, Object.keys(PROFILES)),
+      });
+    if (jobs !== undefined && !(Number.isInteger(jobs) && jobs > 0))
+      throw new Problem(`${jobs} is not a number of jobs`, { where: '-j', fix: 'Give a whole number, 1 or more.' });
+    if (options.verify && (options.cache === false || options.dryRun))
+      throw new Problem('--verify compares the cache with a fresh run, so it needs both');
+    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory())
+      throw new Problem(`there is no folder ${resolve(cwd)}`, { where: '-C' });
+
+    this.#options = options;
+    this.#edition = edition;
+    this.selection = {
+      profile,
+      env,
+      targets: options.targets ?? [],
+      archs: options.archs ?? [],
+      exact: options.exact ?? false,
+    };
+    this.workspace = new Workspace({
+      root: realpathSync(cwd),
+      version: edition.version,
+      cache: options.cache === false ? undefined : { dir: defaultCacheDir(env), limit: cacheLimit(env) },
+      jobs,
+      makeflags: env.MAKEFLAGS,
+      signal: options.signal,
+      emit: (event) => options.onEvent?.(event),
+    });
+  }
+
+  async loadConfig(reader: Reader): Promise<LoadedConfig> {
+    const file = findConfigFile(reader);
+    const { config, plugins } = validateConfig(
+      await evaluateConfig(file, this.selection.profile, reader),
+      file,
+      this.#edition.plugins,
+    );
+    await this.#disposePlugins();
+    this.#loaded = { file, config, plugins, outDir: projectPath(reader.root, config.outDir ?? 'build') };
+    return this.#loaded;
+  }
+
+  /** Waits for any other build in the same output folder, and takes up the state that it left. Gives the unlock. */
+  async enter({ outDir }: LoadedConfig): Promise<() => void> {
+    const { workspace } = this;
+    const folder = resolve(workspace.root, outDir);
+    if (!this.#options.dryRun) mkdirSync(folder, { recursive: true });
+    let waited = false;
+    const unlock = await lock(workspace.files.exists(folder) ? realpathSync(folder) : folder, workspace.signal, () => {
+      waited = true;
+      workspace.emit({ type: 'notice', message: `waiting for another build in ${folder}` });
+    });
+    if (waited) workspace.files.forgetAll();
+    const stateDir = `${folder}/.offload/${this.selection.profile}`;
+    if (waited || workspace.stateDir !== stateDir) workspace.openState(stateDir);
+    return unlock;
+  }
+
+  plan(loaded: LoadedConfig, reader: Reader): Promise<Project> {
+    return planProject(loaded, this.selection, reader);
+  }
+
+  /** `reopen` looks at the jobs of commands that are up to date too. */
+  newBuild(project: Project, reopen = false): Build {
+    const { keepGoing, dryRun, verify, cache } = this.#options;
+    const scratchDir = `${this.workspace.stateDir}/tmp/${process.pid}`;
+    return new Build(this.workspace, project.commands, {
+      scratchDir,
+      keepGoing,
+      dryRun,
+      verify,
+      reopen: reopen || verify || cache === false,
+    });
+  }
+
+  async run(build: Build, project: Project, { outDir, config }: LoadedConfig): Promise<boolean> {
+    const { workspace } = this;
+    if (this.#options.dryRun) return build.run();
+
+    const isWhole = this.selection.targets.length === 0;
+    const others = Object.keys(config.targets).filter(
+      (name) => !project.targets.some((target) => target.name === name),
+    );
+    const isOthers = ({ output }: { output: string }): boolean =>
+      others.some((name) => output.includes(`/${name}.dir/`));
+    writeCompileCommands(
+      `${outDir}/compile_commands.json`,
+      project.compileEntries,
+      workspace.reader(),
+      isWhole ? undefined : isOthers,
+    );
+    try {
+      const ok = await build.run();
+      if (ok && isWhole) this.#dropVanished(project);
+      if (ok && workspace.commandsChanged) build.aids.prune();
+      return ok;
+    } finally {
+      // This also clears what a killed build left.
+      rmSync(`${workspace.stateDir}/tmp`, { recursive: true, force: true, maxRetries: 3 });
+      workspace.saveState();
+    }
+  }
+
+  async close(): Promise<void> {
+    this.workspace.close();
+    await this.#disposePlugins();
+  }
+
+  /** Removes what the commands that the config no longer has made, unless somebody has changed it since. */
+  #dropVanished({ commands }: Project): void {
+    const { workspace } = this;
+    if (workspace.commands.size === commands.length) return;
+    const current = new Set(commands.flatMap((command) => command.outputs));
+    const names = new Set(commands.map((command) => command.outputs[0]));
+    const profileDir = resolve(workspace.stateDir ?? '', '../..', this.selection.profile);
+    for (const [name, { outputs, reads }] of workspace.commands) {
+      if (names.has(name)) continue;
+      const made = new Map(
+        reads.flatMap((list) => workspace.validator.facts(list)?.filter(([path]) => outputs.includes(path)) ?? []),
+      );
+      for (const [path, fact] of made) {
+        const isOurs =
+          !current.has(path) &&
+          resolve(workspace.root, path).startsWith(`${profileDir}/`) &&
+          workspace.files.fact(path) === fact;
+        if (isOurs) rmSync(under(workspace.root, path), { force: true });
+        workspace.files.forget(path);
+      }
+      removeHistory(workspace.stateDir ?? '', name);
+      workspace.commands.delete(name);
+      workspace.commandsChanged = true;
+    }
+  }
+
+  async #disposePlugins(): Promise<void> {
+    for (const plugin of this.#loaded?.plugins ?? []) await plugin.dispose?.();
+  }
+}

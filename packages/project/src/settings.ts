@@ -1,0 +1,32 @@
+import type { Profile, Settings } from './config.ts';
+import { projectPath } from './paths.ts';
+
+export const PROFILES: Record<Profile, Settings> = {
+  release: { flags: { compile: ['-O3'] } },
+  debug: { flags: { compile: ['-g'] } },
+};
+
+function flagsOf(layer: Settings, list: string): readonly string[] {
+  return (layer.flags as Record<string, readonly string[] | undefined> | undefined)?.[list] ?? [];
+}
+
+/** The compiler's arguments for some layers of settings, of which the later ones win. */
+export function compileFlags(layers: readonly Settings[], language: string, root: string): string[] {
+  const includes = new Set(
+    layers.flatMap((layer) => layer.includes ?? []).map((folder) => `-I${projectPath(root, folder)}`),
+  );
+  const defines = new Map(
+    layers.flatMap((layer) => Object.entries(layer.defines ?? {}).filter(([, value]) => value !== undefined)),
+  );
+  return [
+    ...includes,
+    ...[...defines].flatMap(([name, value]) =>
+      value === false ? [] : value === true ? `-D${name}` : `-D${name}=${value}`,
+    ),
+    ...layers.flatMap((layer) => [...flagsOf(layer, 'compile'), ...flagsOf(layer, language)]),
+  ];
+}
+
+export function linkFlags(layers: readonly Settings[]): string[] {
+  return layers.flatMap((layer) => flagsOf(layer, 'link'));
+}
