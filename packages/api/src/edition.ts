@@ -1,0 +1,12 @@
+import { cudaPlugin } from '@offload/plugin-cuda';
+import { hipPlugin } from '@offload/plugin-hip';
+import { hostPlugin } from '@offload/plugin-host';
+import type { Edition } from '@offload/project';
+
+/** The bundler fills these in. */
+declare const PACKAGE_VERSION: string;
+declare const SOURCE_DIGEST: string;
+
+export const version: string = PACKAGE_VERSION;
+
+export const edition: Edition = { version: SOURCE_DIGEST, plugins: [hostPlugin, hipPlugin, cudaPlugin] };

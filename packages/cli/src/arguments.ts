@@ -1,0 +1,97 @@
+import { parseArgs } from 'node:util';
+import { Problem, suggest } from '@offload/api/internal';
+
+export interface Option {
+  short?: string;
+  /** What its value is called in the help. Without one, it is a switch. */
+  value?: string;
+  help: string;
+}
+
+export interface Arguments {
+  words: string[];
+  has(option: string): boolean;
+  /** The last value of an option. */
+  value(option: string): string | undefined;
+  values(option: string): string[];
+}
+
+export interface Subcommand {
+  /** What follows the command's name, such as `[targets]`. Without it, no word may. */
+  usage?: string;
+  summary: string;
+  options: Record<string, Option>;
+  examples: string[];
+  /** Gives the exit status. */
+  run(args: Arguments): Promise<number>;
+}
+
+export function parseArguments(name: string, { options, usage }: Subcommand, argv: string[]): Arguments {
+  const specs = Object.entries(options).map(([name, { short, value }]) => [
+    name,
+    { type: value ? 'string' : 'boolean', ...(short && { short }) },
+  ]);
+  const { tokens, positionals } = parseArgs({
+    args: argv,
+    options: Object.fromEntries(specs),
+    strict: false,
+    tokens: true,
+  });
+  const given = tokens.filter((token) => token.kind === 'option');
+  const fix = `See offload ${name} --help.`;
+  for (const { name: option, rawName, value, inlineValue } of given) {
+    const spec = Object.hasOwn(options, option) ? options[option] : undefined;
+    if (!spec)
+      throw new Problem(`unknown option ${rawName}`, {
+        fix: suggest(
+          rawName,
+          Object.keys(options).map((known) => `--${known}`),
+        ),
+      });
+    if (spec.value && (value === undefined || (!inlineValue && /^-\D/.test(value))))
+      throw new Problem(`${rawName} needs a value`, { fix });
+    if (!spec.value && value !== undefined) throw new Problem(`${rawName} takes no value`, { fix });
+  }
+  if (!usage && positionals.length > 0)
+    throw new Problem(`offload ${name} takes no argument, but got "${positionals[0]}"`, { fix });
+
+  const values = (option: string): string[] =>
+    given.filter((token) => token.name === option).map((token) => token.value ?? '');
+  return {
+    words: positionals,
+    values,
+    has: (option) => values(option).length > 0,
+    value: (option) => values(option).at(-1),
+  };
+}
+
+function table(rows: [string, string][]): string {
+  const width = Math.max(...rows.map(([left]) => left.length));
+  return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}\n`).join('');
+}
+
+export function commandHelp(name: string, { usage, summary, options, examples }: Subcommand): string {
+  const rows = Object.entries(options).map(([name, { short, value, help }]): [string, string] => [
+    `${short ? `-${short}, ` : '    '}--${name}${value ? ` ${value}` : ''}`,
+    help,
+  ]);
+  return [
+    `Usage: offload ${[name, usage, rows.length > 0 && '[options]'].filter(Boolean).join(' ')}\n`,
+    `${summary}.\n`,
+    ...(rows.length > 0 ? [`Options:\n${table(rows)}`] : []),
+    `Examples:\n${examples.map((example) => `  ${example}\n`).join('')}`,
+  ].join('\n');
+}
+
+export function overview(commands: Record<string, Subcommand>): string {
+  return [
+    'Builds multi-arch HIP and CUDA programs, in parallel and cached for each arch.\n',
+    'Usage: offload COMMAND [options]\n',
+    `Commands:\n${table(Object.entries(commands).map(([name, { summary }]) => [name, summary]))}`,
+    `Examples:\n${Object.values(commands)
+      .slice(0, 3)
+      .map(({ examples }) => `  ${examples.at(-1)}\n`)
+      .join('')}`,
+    'See offload COMMAND --help for its options, and offload --version.\n',
+  ].join('\n');
+}

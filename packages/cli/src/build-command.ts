@@ -1,0 +1,68 @@
+import { type BuildOptions, build, type Summary } from '@offload/api';
+import { Problem } from '@offload/api/internal';
+import type { Arguments, Option, Subcommand } from './arguments.ts';
+import { interruption } from './interrupt.ts';
+import { jsonReporter, type Reporter, textReporter } from './reporter.ts';
+
+export const EXIT_STATUS: Record<Summary['status'], number> = { built: 0, failed: 1, invalid: 2, interrupted: 130 };
+
+export const PROJECT_OPTIONS: Record<string, Option> = {
+  directory: { short: 'C', value: 'DIR', help: 'The folder that holds the config' },
+  profile: { value: 'NAME', help: 'release (the default) or debug' },
+  arch: { value: 'LIST', help: 'Build for these archs instead' },
+  exact: { help: 'Make the same bytes as plain clang' },
+};
+
+export const BUILD_OPTIONS: Record<string, Option> = {
+  ...PROJECT_OPTIONS,
+  jobs: { short: 'j', value: 'N', help: 'Run N processes at once (default: all cores)' },
+  'keep-going': { short: 'k', help: "Build all that doesn't depend on a failure" },
+  'no-cache': { help: 'Run every job, and leave the cache alone' },
+  json: { help: 'Print one JSON event to a line' },
+  verbose: { short: 'v', help: 'Print each command' },
+};
+
+export function buildOptionsFrom(args: Arguments): BuildOptions {
+  const jobs = args.value('jobs');
+  if (jobs !== undefined && !/^\d+$/.test(jobs))
+    throw new Problem(`"${jobs}" is not a number of jobs`, { where: '-j', fix: 'Give a whole number, 1 or more.' });
+  if (args.has('arch') && !/\w/.test(args.values('arch').join('')))
+    throw new Problem('the list of archs is empty', { where: '--arch' });
+  return {
+    cwd: args.value('directory'),
+    targets: args.words,
+    profile: args.value('profile') as BuildOptions['profile'],
+    archs: args.values('arch'),
+    jobs: jobs === undefined ? undefined : Number(jobs),
+    keepGoing: args.has('keep-going'),
+    exact: args.has('exact'),
+    cache: !args.has('no-cache'),
+    dryRun: args.has('dry-run'),
+    verify: args.has('verify'),
+  };
+}
+
+export function reporterFor(args: Arguments): Reporter {
+  return args.has('json')
+    ? jsonReporter()
+    : textReporter({ verbose: args.has('verbose'), dryRun: args.has('dry-run') });
+}
+
+export const buildCommand: Subcommand = {
+  usage: '[targets]',
+  summary: 'Build all targets, or those named',
+  options: {
+    ...BUILD_OPTIONS,
+    'dry-run': { short: 'n', help: 'List the jobs that would run, and why' },
+    verify: { help: 'Run cached jobs again, and compare the results' },
+  },
+  examples: ['offload build', 'offload build --profile debug -k', 'offload build app --arch gfx90a,gfx1030'],
+  async run(args) {
+    const { status } = await build({
+      ...buildOptionsFrom(args),
+      onEvent: reporterFor(args),
+      signal: interruption().signal,
+    });
+    return EXIT_STATUS[status];
+  },
+};

@@ -1,0 +1,76 @@
+import { spawn } from 'node:child_process';
+import { constants } from 'node:os';
+import { errorEvent, launch, Problem } from '@offload/api/internal';
+import { interruption } from './interrupt.ts';
+import { styleFor } from './style.ts';
+import { describeDiagnostic, describeError } from './wording.ts';
+
+const NOT_FOUND = 127;
+
+/** `offload cc COMPILER ARGS...`. It prints what the compiler would, and ends as the compiler would. */
+export async function cc(argv: string[]): Promise<number> {
+  if (argv.length === 0)
+    throw new Problem('offload cc needs a compiler command', { fix: 'For example: offload cc clang++ -c kernel.hip' });
+  const { env, stdout, stderr } = process;
+  const style = styleFor(stderr);
+  const { signal, release } = interruption();
+  const log = await openLog(env.OFFLOAD_LOG, argv);
+  try {
+    const launched = await launch(argv, {
+      env,
+      signal,
+      onEvent(event, color) {
+        log(event);
+        if (event.type === 'notice') stderr.write(`offload: ${event.message}\n`);
+        if (event.type !== 'diagnostic') return;
+        if (event.stream === 'stdout') stdout.write(event.text);
+        else stderr.write(describeDiagnostic(event, color || style.enabled, style));
+      },
+    });
+    if ('status' in launched) return launched.status;
+    log({ type: 'pass-through', reason: launched.passThrough });
+  } catch (error) {
+    release();
+    if (signal.aborted) return dieOf(signal.reason as NodeJS.Signals);
+    if (error instanceof Problem) throw error;
+    // Our own trouble, such as a full temporary folder, must not fail the caller's build.
+    log({ type: 'pass-through', reason: errorEvent(error).message });
+  }
+  release();
+  return passThrough(argv);
+}
+
+/** `OFFLOAD_LOG` names a file that gets a JSON line for each event, since the launcher itself must stay quiet. */
+async function openLog(path: string | undefined, argv: string[]): Promise<(event: object) => void> {
+  if (!path) return () => {};
+  const { appendFileSync } = await import('node:fs');
+  return (event) =>
+    appendFileSync(
+      path,
+      `${JSON.stringify('reason' in event && !('id' in event) ? { ...event, command: argv } : event)}\n`,
+    );
+}
+
+function passThrough([program = '', ...args]: string[]): Promise<number> {
+  return new Promise((resolve) => {
+    const child = spawn(program, args, { stdio: 'inherit' });
+    const { signal, release } = interruption();
+    signal.addEventListener('abort', () => child.kill(signal.reason as NodeJS.Signals));
+    child.on('error', (error) => {
+      process.stderr.write(
+        describeError({ type: 'error', message: `can't run ${program}: ${error.message}` }, styleFor(process.stderr)),
+      );
+      resolve(NOT_FOUND);
+    });
+    child.on('exit', (status, killedBy) => {
+      release();
+      resolve(killedBy ? dieOf(killedBy) : (status ?? 1));
+    });
+  });
+}
+
+/** Make and shells tell a death by a signal from an exit, so the signal is raised again. */
+function dieOf(signal: NodeJS.Signals): number {
+  process.kill(process.pid, signal);
+  return 128 + constants.signals[signal];
+}

@@ -1,0 +1,71 @@
+import type { BuildEvent, Summary } from '@offload/api';
+import type { Style } from './style.ts';
+
+type EventOf<Type> = Extract<BuildEvent, { type: Type }>;
+
+const MOST_NAMED = 4;
+
+export function count(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? '' : 's'}`;
+}
+
+export function seconds(ms: number): string {
+  return ms < 60_000
+    ? `${(ms / 1000).toFixed(1)} s`
+    : `${Math.floor(ms / 60_000)} min ${Math.floor((ms % 60_000) / 1000)} s`;
+}
+
+/** A file's name must not be able to move the cursor or colour the terminal. */
+export function printable(text: string): string {
+  return text.replace(/(?![\n\t])\p{Cc}/gu, (char) => JSON.stringify(char).slice(1, -1));
+}
+
+export function shellLine(argv: readonly string[]): string {
+  return argv.map((arg) => (/^[\w@%+=:,./-]+$/.test(arg) ? arg : `'${arg.replaceAll("'", "'\\''")}'`)).join(' ');
+}
+
+export function describeJob({
+  step,
+  source,
+  target,
+  arch,
+}: Pick<EventOf<'job'>, 'step' | 'source' | 'target' | 'arch'>): string {
+  return printable(`${step} ${source ?? target}${arch ? ` (${arch})` : ''}`);
+}
+
+export function describeError({ message, where, fix }: EventOf<'error'>, style: Style): string {
+  const details = [where, fix].flatMap((line) => (line ? `  ${line}\n` : []));
+  return `${style.red('error:')} ${printable(`${message}\n${details.join('')}`)}`;
+}
+
+export function describeDiagnostic(
+  { text, colored, archs }: EventOf<'diagnostic'>,
+  color: boolean,
+  style: Style,
+): string {
+  return `${(color ? colored : text).replace(/\n?$/, '\n')}${archs.length > 0 ? `${style.dim(`  for ${archs.join(', ')}`)}\n` : ''}`;
+}
+
+export function describeSummary(
+  { status, targets, jobs, ms }: Summary,
+  dryRun: boolean,
+  style: Style,
+): string | undefined {
+  if (status === 'invalid') return undefined;
+  const tally = [
+    dryRun ? `${count(jobs.planned, 'job')} would run` : `${count(jobs.ran, 'job')} run`,
+    ...(jobs.failed > 0 ? [`${jobs.failed} failed`] : []),
+    ...(jobs.mismatched > 0 ? [`${jobs.mismatched} differed from the cache`] : []),
+    ...(jobs.cached > 0 ? [`${jobs.cached} from the cache`] : []),
+    ...(jobs.upToDate > 0 ? [`${jobs.upToDate} up to date`] : []),
+  ].join(', ');
+  if (status !== 'built') return `${style.red(status)} after ${seconds(ms)}: ${tally}`;
+  if (dryRun) return tally;
+
+  const names =
+    targets.length > MOST_NAMED
+      ? count(targets.length, 'target')
+      : printable(targets.map((target) => target.name).join(', '));
+  const archs = [...new Set(targets.flatMap((target) => target.archs))];
+  return `${style.green('built')} ${names}${archs.length > 0 ? ` (${archs.join(' ')})` : ''} in ${seconds(ms)}: ${tally}`;
+}
