@@ -1,5 +1,5 @@
 import { cpus } from 'node:os';
-import { basename, dirname } from 'node:path';
+import { basename, dirname, extname } from 'node:path';
 import { findProgram, fitArguments, type Reader, toolIdentity, under } from '@offload/core';
 import { findFlag, lastValue, valuesOf } from './args.ts';
 import type { Env } from './environment.ts';
@@ -54,13 +54,18 @@ function withSteadyNames(listing: Listing, folder: string): Listing {
   const names = new Map<string, string>();
   const taken = new Set<string>();
   const prefix = `${folder}/`.replace(/[^\w/]/g, '\\$&');
-  const temp = new RegExp(`${prefix}(.*?)(?:-[0-9a-f]{6})+(\\.\\w+)?(?=$|,|"\\n)`, 'g');
+  // The random part is in the file's name, or in older versions in that of its folder.
+  const name = String.raw`[^/]*-[0-9a-f]{6}/[^/]*?\.\w+|[^/]*?(?:-[0-9a-f]{6})+(?:\.\w+)?`;
+  const temp = new RegExp(`${prefix}(?:${name})(?=$|,|"\\n)`, 'g');
   const script = listing.script?.replace(temp, (path) => {
     names.set(path, SCRIPT_FATBIN);
     return SCRIPT_FATBIN;
   });
-  const rename = (path: string, stem: string, extension = ''): string => {
-    if (!names.has(path)) names.set(path, uniqueName(stem.replace(/^null\b/, 'unit'), extension, taken));
+  const rename = (path: string): string => {
+    const stem = basename(path, extname(path))
+      .replace(/(?:-[0-9a-f]{6})+$/, '')
+      .replace(/^null\b/, 'unit');
+    if (!names.has(path)) names.set(path, uniqueName(stem, extname(path), taken));
     return marked(names.get(path) ?? '');
   };
   return { ...listing, script, commands: listing.commands.map((argv) => argv.map((arg) => arg.replace(temp, rename))) };

@@ -90,7 +90,7 @@ function jobFrom(line: string[], listing: Listing, env: Env, reader: Reader): Jo
   const args = step === 'link' ? expandResponseFiles(given, reader) : withoutDepfile(given);
   const outputs = outputsOf(line).map((output) => output.slice(1, -1));
   const job: Job = { step, tool, args: args.map(toArg), env, outputs, inputs: filesNamedIn(args, reader) };
-  job.helpers = helpersOf(tool, args, listing, reader).filter((helper) => reader.isFile(helper));
+  job.helpers = helpersOf(tool, args, reader).filter((helper) => reader.isFile(helper));
   job.responseFile = step.endsWith('link') && basename(tool) !== 'nvlink';
 
   const depfile = `${outputs[0]}.d`;
@@ -128,8 +128,8 @@ function filesNamedIn(args: readonly string[], reader: Reader): string[] {
 }
 
 /** The programs that a tool starts or loads, and that the job list doesn't show. */
-function helpersOf(tool: string, args: readonly string[], { installedDir }: Listing, reader: Reader): string[] {
-  const beside = (...names: string[]): string[] => names.map((name) => `${installedDir || dirname(tool)}/${name}`);
+function helpersOf(tool: string, args: readonly string[], reader: Reader): string[] {
+  const beside = (...names: string[]): string[] => names.map((name) => `${dirname(tool)}/${name}`);
   const toolkit = (...names: string[]): string[] => {
     const folder = lastValue(args, '--cuda-path');
     return folder ? names.map((name) => `${folder}/bin/${name}`) : [];

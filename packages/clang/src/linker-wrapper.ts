@@ -6,7 +6,6 @@ import { type Listing, listJobs, marked, uniqueName } from './driver.ts';
 import type { Env } from './environment.ts';
 import { jobsFrom, outputsOf } from './jobs.ts';
 import { inPrivateFolder } from './private-folder.ts';
-import { trace } from './trace.ts';
 
 type Fetch = (temp: string) => Promise<string>;
 
@@ -23,11 +22,10 @@ function isWrapper(job: Job): boolean {
  */
 export function planInStages(jobs: readonly Job[], listing: Listing, env: Env): Plan {
   const wrapper = jobs.find(isWrapper);
-  if (!wrapper) return { jobs: [...jobs], trace };
+  if (!wrapper) return { jobs: [...jobs] };
   if ((listing.version ?? 0) < FIRST_TRANSPARENT) {
     return {
       jobs: [...jobs],
-      trace,
       notes: [`the device link is one job for all archs: clang ${listing.version} can't list its parts`],
     };
   }
@@ -46,13 +44,11 @@ export function planInStages(jobs: readonly Job[], listing: Listing, env: Env): 
     );
   return {
     jobs: jobs.filter((job) => !waiting.includes(job)),
-    trace,
     next: async (reader, fetch) => {
       const opened = await new Wrapper(wrapper, listing, env, reader, fetch).open(rest);
       return (
         opened ?? {
           jobs: [wrapper],
-          trace,
           next: async () => rest(),
           notes: ['the device link is one job for all archs: its parts are not ones that we know'],
         }
@@ -90,7 +86,7 @@ class Wrapper {
     if (this.#job.args.includes('--emit-fatbin-only')) return { jobs, next: async () => rest() };
     const hostLink = async (): Promise<Plan> => {
       const jobs = await inPrivateFolder((folder) => this.#hostLink(folder, fatbin));
-      return { jobs: jobs ?? [this.#job], trace, next: async () => rest() };
+      return { jobs: jobs ?? [this.#job], next: async () => rest() };
     };
     return { jobs, next: hostLink };
   }

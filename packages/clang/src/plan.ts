@@ -6,7 +6,10 @@ import { planInStages } from './linker-wrapper.ts';
 import { findObstacle } from './obstacles.ts';
 import { plainPlan } from './plain.ts';
 import { expandResponseFiles } from './response-file.ts';
+import { replaceSectionInFile } from './rewrites/elf-section.ts';
+import { EMBED } from './rewrites/host-split.ts';
 import { rewrite } from './rewrites/index.ts';
+import { trace } from './trace.ts';
 import { askDriverAboutUnit, type Unit } from './unit.ts';
 
 /** A driver command of a project. */
@@ -43,5 +46,12 @@ export async function planListing(
   const listed = jobsFrom(listing, jobEnv(env), reader);
   const { jobs, notes } = await rewrite(listed.jobs, listing, exact, reader);
   const plan = planInStages(jobs, listing, env);
-  return { ...plan, deliver: listed.deliver, stderr: listing.messages, notes: [...notes, ...(plan.notes ?? [])] };
+  return {
+    ...plan,
+    trace,
+    builtIns: { [EMBED]: replaceSectionInFile },
+    deliver: listed.deliver,
+    stderr: listing.messages,
+    notes: [...notes, ...(plan.notes ?? [])],
+  };
 }

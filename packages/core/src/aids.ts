@@ -95,7 +95,7 @@ export class Aids {
     for (const [name, content] of Object.entries(job.given ?? {})) writeFileSync(`${folder}/${name}`, content);
 
     const reader = this.#workspace.reader();
-    await keyParts(job, {}, reader);
+    await keyParts(job, {}, reader, this.#workspace.version);
     const { status, record, volatile } = await run(job, { folder, aidFolder: below?.folder, declared: reader.reads() });
     if (status !== 0) return { reads: [], objection: record.stderr };
 

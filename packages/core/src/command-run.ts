@@ -3,7 +3,7 @@ import { type Diagnostic, foldDiagnostics, type Printed } from './diagnostics.ts
 import { type Digest, shortName } from './digest.ts';
 import { moveAtomically, under } from './disk.ts';
 import { tempsMadeBy, writtenTemp } from './execute.ts';
-import { type Command, type Job, nameOf, type Plan, tempsReadBy } from './graph.ts';
+import { type Command, type Hooks, type Job, nameOf, type Plan, tempsReadBy } from './graph.ts';
 import { allOrFirstError, type JobResult, jobId, type OpenCommand, Rebuilder, RerunFailed } from './rebuilder.ts';
 import { remainingPaths } from './scheduler.ts';
 import { type CommandRecord, loadHistory, saveHistory } from './state.ts';
@@ -106,8 +106,9 @@ export class CommandRun {
   }
 
   /** Jobs come in an order in which they could run one by one; each starts as soon as its inputs are known. */
-  async #runJobs({ jobs, trace }: Plan): Promise<void> {
+  async #runJobs({ jobs }: Plan): Promise<void> {
     const { command } = this.#open;
+    const hooks: Hooks = Object.assign({}, ...this.#stages);
     const makers = new Map(jobs.flatMap((job, index) => tempsMadeBy(job).map((temp) => [temp, index])));
     const tasks = jobs.map((job) => ({
       after: [...new Set(tempsReadBy(job).flatMap((temp) => makers.get(temp) ?? []))],
@@ -125,7 +126,7 @@ export class CommandRun {
       const planned = jobs[makers[inputs.findIndex((input) => input?.status === 'planned')] ?? -1];
       const result = await new Rebuilder(this.#build, this.#open, {
         job,
-        trace,
+        hooks,
         priority: this.#order.remaining + (remaining[index] ?? 0) + this.#cost(job),
         after: makers.length > 0 ? makers.flatMap((maker) => ids[maker] ?? []) : earlier,
         pendingInput: this.#order.pendingInput ?? planned?.outputs[0],

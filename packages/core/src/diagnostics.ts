@@ -49,21 +49,17 @@ export function foldDiagnostics(outputs: readonly Printed[]): Diagnostic[] {
     // Standard output is data, such as a layout dump, so it is never folded.
     if (stdout)
       folded.set(`${index}`, { severity: 'warning', stream: 'stdout', colored: stdout, archs: arch ? [arch] : [] });
-    const repeats = new Map<string, number>();
     for (const message of splitMessages(stderr)) {
       const text = withoutColor(message);
-      // A message that one job prints twice stays twice.
-      const repeat = repeats.get(text) ?? 0;
-      repeats.set(text, repeat + 1);
       const severity = failed && (/\berror: /.test(text) || !/\b(?:warning|remark): /.test(text)) ? 'error' : 'warning';
-      const diagnostic = folded.get(`${repeat} ${text}`) ?? {
+      const diagnostic = folded.get(text) ?? {
         severity,
         stream: 'stderr',
         colored: closeColor(message),
         archs: [],
       };
       if (arch && !diagnostic.archs.includes(arch)) diagnostic.archs.push(arch);
-      folded.set(`${repeat} ${text}`, diagnostic);
+      folded.set(text, diagnostic);
     }
   }
   return [...folded.values()];

@@ -9,6 +9,7 @@ export interface JobLabel {
   step: string;
 }
 
+/** A job's process starts. A job that needs none has no such event. */
 export interface JobStartEvent extends JobLabel {
   type: 'job-start';
   /** The process's program and arguments. */

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { type Digest, digestOfFile, digestOfJson, shortName } from './digest.ts';
-import { copyAtomically, moveAtomically, under } from './disk.ts';
-import { argumentsOf, type Job, type Tracer, variablesOf } from './graph.ts';
+import { moveAtomically, under } from './disk.ts';
+import { argumentsOf, type Hooks, type Job, variablesOf } from './graph.ts';
 import { type Measured, runProcess } from './process.ts';
 import type { Blob, JobRecord } from './record.ts';
 import { fitArguments } from './response-file.ts';
@@ -15,7 +15,7 @@ export interface Execution {
   /** Where its temps lie. The inputs among them are in place. */
   folder: string;
   aidFolder?: string | undefined;
-  trace?: Tracer | undefined;
+  hooks: Hooks;
   /** What its key was made from, to be checked again after the run. */
   declared: Digest[];
   slot: SlotRequest;
@@ -47,7 +47,7 @@ export async function execute(workspace: Workspace, execution: Execution): Promi
       const start = Date.now();
       return { ...(await launch(workspace.root, execution)), start };
     });
-  let ended = passThrough(job, folder) ?? (await attempt(slot));
+  let ended = job.builtIn ? runBuiltIn(execution) : await attempt(slot);
   // The kernel's answer to a lack of memory.
   if (ended.signal === 'SIGKILL') ended = await attempt({ ...slot, memory: Number.POSITIVE_INFINITY });
 
@@ -64,10 +64,10 @@ export async function execute(workspace: Workspace, execution: Execution): Promi
   return { ...measured, record, volatile: unsteady === undefined ? volatile : `${unsteady} changed while it was read` };
 }
 
-function passThrough({ onlyIf, outputs }: Job, folder: string): (Measured & { start: number }) | undefined {
-  if (!onlyIf || readFileSync(`${folder}/${onlyIf.input}`).includes(onlyIf.contains)) return undefined;
-  copyAtomically(`${folder}/${onlyIf.input}`, `${folder}/${outputs[0]}`);
-  return { status: 0, stdout: '', stderr: '', ms: 0, memory: 0, start: Date.now() };
+function runBuiltIn({ job, folder, hooks }: Execution): Measured & { start: number } {
+  const start = Date.now();
+  hooks.builtIns?.[job.tool]?.(argumentsOf(job, folder));
+  return { status: 0, stdout: '', stderr: '', ms: Date.now() - start, memory: 0, start };
 }
 
 async function launch(root: string, { job, folder, aidFolder, signal, onStart }: Execution): Promise<Measured> {
@@ -109,7 +109,7 @@ function complaintAbout({ status, signal, stderr }: Measured, job: Job, folder: 
 
 async function addTrace(
   workspace: Workspace,
-  { job, folder, trace }: Execution,
+  { job, folder, hooks: { trace } }: Execution,
   record: JobRecord,
 ): Promise<string | undefined> {
   if (!job.depfile || !trace) return undefined;

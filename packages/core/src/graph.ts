@@ -19,6 +19,8 @@ export interface Job {
   arch?: string;
   /** The program's path. Its content and its shared libraries are part of the key. */
   tool: string;
+  /** `tool` names one of the plan's `builtIns` instead. */
+  builtIn?: boolean;
   /** Programs that the tool starts in turn. They are keyed like it. */
   helpers?: string[];
   args: Arg[];
@@ -45,8 +47,6 @@ export interface Job {
   aid?: Job;
   /** The job to run instead when this one crashes, its aid fails, or what it prints matches the pattern. */
   fallback?: { job: Job; pattern: string };
-  /** When this input lacks the marker there is nothing to do, and the input itself is the output. */
-  onlyIf?: { input: string; contains: string };
   /** The tool expands `@file`, so a long command line may go through one. */
   responseFile?: boolean;
   /** Never stored in the cache, nor restored from it. */
@@ -74,15 +74,21 @@ export type Tracer = (
   reader: Reader,
 ) => Promise<Trace>;
 
+/** The code that a plan's jobs refer to. It holds for the plans that follow through `next` too. */
+export interface Hooks {
+  /** Finds out what a job with a `depfile` read. */
+  trace?: Tracer;
+  /** Steps that are too small for a process. Each gets its job's arguments. Their key holds the version of this code. */
+  builtIns?: Record<string, (args: readonly string[]) => void>;
+}
+
 /** The jobs of one command. */
-export interface Plan {
+export interface Plan extends Hooks {
   jobs: Job[];
   /** Where temps go once every job has succeeded, by the temp's name. */
   deliver?: Record<string, string>;
   /** Files whose text the plan itself supplies, by path. They are delivered with the rest. */
   write?: Record<string, string>;
-  /** Finds out what a job with a `depfile` read. */
-  trace?: Tracer;
   /** Plans the jobs that can't be known before these have run. `fetch` gives the path of a finished temp. */
   next?(reader: Reader, fetch: (temp: string) => Promise<string>): Promise<Plan>;
   /** What the planning tool printed. It is shown with the jobs' diagnostics. */

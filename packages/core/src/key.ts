@@ -16,10 +16,14 @@ export interface KeyParts {
 const KEY_VERSION = 1;
 
 /** `temps` holds the content of the inputs that other jobs made. */
-export async function keyParts(job: Job, temps: Record<string, string>, reader: Reader): Promise<KeyParts> {
-  const tools = await Promise.all(
-    [job.tool, ...(job.helpers ?? [])].map((tool) => toolIdentity(tool, job.env, reader)),
-  );
+export async function keyParts(
+  job: Job,
+  temps: Record<string, string>,
+  reader: Reader,
+  version: string,
+): Promise<KeyParts> {
+  const programs = [job.tool, ...(job.helpers ?? [])];
+  const tools = job.builtIn ? version : await Promise.all(programs.map((tool) => toolIdentity(tool, job.env, reader)));
   const inputs: Record<string, string> = { ...temps };
   for (const path of job.inputs ?? []) inputs[path] = reader.fact(path);
   return { tool: digestOfJson(tools), args: digestOfJson(recipeOf(job)), env: digestOfJson(job.env ?? {}), inputs };
@@ -34,7 +38,7 @@ function recipeOf(job: Job): unknown {
     partsOf(arg).map((part) => (typeof part !== 'string' && 'variable' in part ? { variable: part.variable } : part)),
   );
   const given = Object.entries(job.given ?? {}).map(([name, content]) => [name, digestOf(content)]);
-  return [job.tool, args, job.outputs, job.writes, given, job.onlyIf, job.aid && recipeOf(job.aid)];
+  return [job.tool, args, job.outputs, job.writes, given, job.aid && recipeOf(job.aid)];
 }
 
 /** An aid's outputs hold absolute paths and the values of its variables, so its name covers both. */

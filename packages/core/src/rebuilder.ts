@@ -4,7 +4,7 @@ import type { Printed } from './diagnostics.ts';
 import { type Digest, digestOfJson } from './digest.ts';
 import type { JobEvent, JobLabel } from './events.ts';
 import { type Executed, type Execution, execute, tempsMadeBy } from './execute.ts';
-import { argumentsOf, type Command, type Job, nameOf, type Tracer, tempsReadBy, variablesOf } from './graph.ts';
+import { argumentsOf, type Command, type Hooks, type Job, nameOf, tempsReadBy, variablesOf } from './graph.ts';
 import { aidName, type KeyParts, keyOf, keyParts } from './key.ts';
 import type { NotingReader } from './memo.ts';
 import { whyRun } from './reason.ts';
@@ -30,7 +30,7 @@ export interface OpenCommand {
 export interface JobOrder {
   job: Job;
   priority: number;
-  trace: Tracer | undefined;
+  hooks: Hooks;
   /** The ids of the jobs that made its inputs. */
   after: string[];
   /** In a dry run, an input that would be made first. */
@@ -99,7 +99,7 @@ export class Rebuilder {
     const reader = this.#build.workspace.reader();
     const contents = this.#inputTemps().map((name) => [name, temps.get(name).blob.digest + temps.get(name).salt]);
     if (salt) contents.push(['a file that an input embeds', salt]);
-    const parts = await keyParts(this.#job, Object.fromEntries(contents), reader);
+    const parts = await keyParts(this.#job, Object.fromEntries(contents), reader, this.#build.workspace.version);
     const declared = reader.reads();
     this.#open.reader.adopt(declared);
     return { parts, declared };
@@ -208,7 +208,7 @@ export class Rebuilder {
     return execute(workspace, {
       ...place,
       job,
-      trace: this.#order.trace,
+      hooks: this.#order.hooks,
       slot: { priority, memory: history.jobs[nameOf(job)]?.memory || USUAL_MEMORY, signal: waiting },
       signal: running,
       onStart: (command) => workspace.emit({ type: 'job-start', ...label, command }),

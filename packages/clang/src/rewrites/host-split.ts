@@ -1,9 +1,10 @@
 import { type Arg, type Job, partsOf } from '@offload/core';
-import { findFlag, isCc1, lastValue, splitCc1, tempOf, writingTo } from '../args.ts';
+import { findFlag, isCc1, lastValue, tempOf, writingTo } from '../args.ts';
 import type { Rewritten } from './rewrite.ts';
 
 /** Sixteen bytes that no other part of an object will hold. */
 const PLACEHOLDER = 'offload\x01\x02fatbin\x03';
+export const EMBED = 'replace-section';
 const PLACEHOLDER_TEMP = 'placeholder.bin';
 /** Under these the object is bitcode, or the compiler looks at the fat binary's size. */
 const OFF = /^-(?:flto|ffat-lto-objects|fsanitize=|mcmodel=(?:medium|large)|fpass-plugin|load$)/;
@@ -12,7 +13,7 @@ const OFF = /^-(?:flto|ffat-lto-objects|fsanitize=|mcmodel=(?:medium|large)|fpas
  * The host compile waits for the device code only to embed it. So compile it with a placeholder, beside the device
  * jobs, and swap the section afterwards. It then survives any change to the archs or to device-only code. Same bytes.
  */
-export function splitHost(job: Job, objcopy: string | undefined): Rewritten {
+export function splitHost(job: Job): Rewritten {
   const isEmbedded = (arg: Arg, index: number): boolean =>
     job.args[index - 1] === '-fcuda-include-gpubinary' || partsOf(arg)[0] === '-fembed-offload-object=';
   const [embedded, ...others] = isCc1(job) ? job.args.filter(isEmbedded) : [];
@@ -26,13 +27,7 @@ export function splitHost(job: Job, objcopy: string | undefined): Rewritten {
   if (!job.args.includes('-emit-obj') || !/linux/.test(lastValue(job.args, '-triple') ?? ''))
     return 'the output is not an ELF object';
   if (others.length > 0) return 'it embeds several binaries';
-  if (!objcopy) return 'llvm-objcopy is not beside clang';
 
-  const section = isLinkedLater
-    ? '.llvm.offloading'
-    : splitCc1(job).language.startsWith('hip')
-      ? '.hip_fatbin'
-      : '.nv_fatbin';
   const placeholder = { temp: PLACEHOLDER_TEMP };
   const hollow = `host.${output}`;
   const args = job.args.map((arg) =>
@@ -42,12 +37,11 @@ export function splitHost(job: Job, objcopy: string | undefined): Rewritten {
     writingTo({ ...job, args, given: { [PLACEHOLDER_TEMP]: PLACEHOLDER } }, hollow),
     {
       step: 'embed',
-      tool: objcopy,
-      args: [[`--update-section=${section}=`, { temp: binary }], { temp: hollow }, { temp: output }],
-      env: job.env,
+      tool: EMBED,
+      builtIn: true,
+      args: [{ temp: hollow }, placeholder, { temp: binary }, { temp: output }],
       outputs: [output],
-      // A source without kernels has no such section.
-      onlyIf: { input: hollow, contains: PLACEHOLDER },
+      effort: 1,
     },
   ];
 }

@@ -18,13 +18,7 @@ export async function rewrite(
 ): Promise<{ jobs: Job[]; notes: string[] }> {
   const notes = new Set<string>();
   if (!jobs.some(isOffloadCompile)) return { jobs, notes: [] };
-  const objcopy = `${listing.installedDir}/llvm-objcopy`;
-  const split = applyRewrite(
-    'the host split',
-    jobs,
-    (job) => splitHost(job, reader.isFile(objcopy) ? objcopy : undefined),
-    notes,
-  );
+  const split = applyRewrite('the host split', jobs, splitHost, notes);
   const staged = applyRewrite('the staged device compile', split, stageDevice, notes);
 
   const prefixes = new Map<string, Prefix | string>();
