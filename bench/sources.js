@@ -1,0 +1,116 @@
+// The generated projects. Each is a map from a path to its text.
+
+/** @typedef {{ name: string, extension: string, runtime: string, archs: string[], extraArch: string, sortHeader: string, sortCall: string }} Platform */
+/** @typedef {Record<string, string>} Files */
+
+/** @type {Record<string, Platform>} */
+export const PLATFORMS = {
+  hip: {
+    name: 'HIP',
+    extension: 'hip',
+    runtime: 'hip/hip_runtime.h',
+    archs: ['gfx906', 'gfx90a', 'gfx1030'],
+    extraArch: 'gfx908',
+    sortHeader: 'rocprim/rocprim.hpp',
+    sortCall: 'rocprim::radix_sort_keys',
+  },
+  cuda: {
+    name: 'CUDA',
+    extension: 'cu',
+    runtime: 'cuda_runtime.h',
+    archs: ['sm_80', 'sm_86', 'sm_90'],
+    extraArch: 'sm_89',
+    sortHeader: 'cub/device/device_radix_sort.cuh',
+    sortCall: 'cub::DeviceRadixSort::SortKeys',
+  },
+};
+
+const OWN_HEADERS = 'array bitset chrono deque functional list map memory numeric set string tuple unordered_map'.split(
+  ' ',
+);
+const MAIN = { 'src/main.cpp': 'int main() {}\n' };
+
+/** @param {string[]} headers */
+const includes = (headers) => headers.map((header) => `#include <${header}>\n`).join('');
+
+/**
+ * A stencil kernel and its launch.
+ * @param {number} index
+ * @param {{ weight?: number, header?: string }} options
+ */
+export function stencil(index, { weight = 2, header = 'common.h' } = {}) {
+  return `#include "${header}"
+
+__global__ void stencil${index}(const float *in, float *out, int size) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i > 0 && i < size - 1) out[i] = (in[i - 1] + ${weight} * in[i] + in[i + 1]) / sqrtf(in[i] + ${index + 1});
+}
+
+void launch${index}(const float *in, float *out, const std::vector<int> &sizes) {
+  for (int size : sizes) stencil${index}<<<(size + 255) / 256, 256>>>(in, out, size);
+  std::printf("launched %zu\\n", sizes.size());
+}
+`;
+}
+
+/**
+ * @param {Platform} platform
+ * @param {number} count
+ * @param {boolean} distinct Gives each file a header of its own, with other includes in another order.
+ * @returns {Files}
+ */
+export function smallFiles({ runtime, extension }, count, distinct = false) {
+  /** @type {Files} */
+  const files = count > 1 ? { ...MAIN } : {};
+  for (let index = 0; index < count; index++) {
+    const header = distinct ? `own${index}.h` : 'common.h';
+    const headers = [runtime, 'cmath', 'cstdio', 'vector'];
+    if (distinct) headers.splice(index % 4, 0, OWN_HEADERS[index % OWN_HEADERS.length] ?? '');
+    files[`src/${header}`] = `#pragma once\n${includes(headers)}`;
+    files[`src/stencil${index}.${extension}`] = stencil(index, { header }) + (count > 1 ? '' : MAIN['src/main.cpp']);
+  }
+  return files;
+}
+
+/**
+ * @param {Platform} platform
+ * @param {number} revision Changes the host code alone.
+ * @returns {Files}
+ */
+export function sortFile({ runtime, extension, sortHeader, sortCall }, revision) {
+  const text = `${includes([runtime, sortHeader, 'cstdio'])}
+void sort(void *scratch, size_t bytes, unsigned *in, unsigned *out, int size) {
+  if (${sortCall}(scratch, bytes, in, out, size)) std::printf("the sort failed: ${revision}\\n");
+}
+`;
+  return { ...MAIN, [`src/sort.${extension}`]: text };
+}
+
+/**
+ * Many sources that are quick to compile, a hundred to a folder, each folder with a header.
+ * @param {number} count
+ * @param {string} extension
+ * @returns {Files}
+ */
+export function manyFiles(count, extension) {
+  /** @type {Files} */
+  const files = { ...MAIN };
+  for (let index = 1; index < count; index++) {
+    const folder = `src/part${Math.floor(index / 100)}`;
+    files[`${folder}/part.h`] = '#pragma once\n#include <stddef.h>\n';
+    files[`${folder}/unit${index}.${extension}`] = `#include "part.h"\nsize_t unit${index}() { return ${index}; }\n`;
+  }
+  return files;
+}
+
+/**
+ * @param {string[]} archs
+ * @returns {Files}
+ */
+export function config(archs) {
+  const targets = { app: { kind: 'executable', sources: ['src/**/*.{hip,cu,cpp}'] } };
+  const text = JSON.stringify({ archs, targets });
+  return {
+    'offload.config.ts': `import { defineConfig } from 'offload-build';\nexport default defineConfig(${text});\n`,
+  };
+}
