@@ -1,12 +1,12 @@
 import { defineConfig } from 'vitest/config';
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ['packages/*/src/**/*.test.ts', 'test/**/*.test.ts'],
+    include: mode === 'soak' ? ['test/soak.ts'] : ['packages/*/src/**/*.test.ts', 'test/**/*.test.ts'],
     globalSetup: 'test/support/seed-cache.ts',
     // The tests wait on compilers, so every core gets a worker, and a busy machine gets time.
     maxWorkers: '100%',
     testTimeout: 300_000,
     hookTimeout: 300_000,
   },
-});
+}));

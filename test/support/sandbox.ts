@@ -61,6 +61,7 @@ export class Sandbox {
     this.env = { PATH: process.env.PATH, HOME: this.home, OFFLOAD_CACHE_DIR: this.cache };
     if (process.env.CUDA_PATH) this.env.CUDA_PATH = process.env.CUDA_PATH;
     fs.mkdirSync(this.root, { recursive: true });
+    this.seed = seed;
     if (seed) fs.cpSync(seed, this.cache, { recursive: true });
     this.write(files);
   }
@@ -179,7 +180,9 @@ export class Sandbox {
       filter: (path) => path !== this.path('build'),
     });
     try {
-      await this.build([...args, '--no-cache'], { ...options, cwd: copy });
+      const env = { ...options.env, OFFLOAD_CACHE_DIR: this.path(`${copy}/.cache`) };
+      if (this.seed) fs.cpSync(this.seed, env.OFFLOAD_CACHE_DIR, { recursive: true });
+      await this.build(args, { ...options, env, cwd: copy });
       return this.digests(`${copy}/build/release`);
     } finally {
       fs.rmSync(this.path(copy), { recursive: true });

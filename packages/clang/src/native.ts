@@ -1,4 +1,4 @@
-import { findProgram, Problem, type Reader } from '@offload/core';
+import { compareArchs, findProgram, Problem, type Reader } from '@offload/core';
 import { findClangs } from './compilers.ts';
 import { driverEnv, type UserEnv } from './environment.ts';
 import type { Arch } from './probe.ts';
@@ -27,5 +27,5 @@ export async function resolveNative(
     });
   }
   const all = new Map([...names.map((name) => ({ ...native, name })), ...archs].map((arch) => [arch.name, arch]));
-  return [...all.values()].filter((arch) => arch !== native).sort((a, b) => (a.name < b.name ? -1 : 1));
+  return [...all.values()].filter((arch) => arch !== native).sort((a, b) => compareArchs(a.name, b.name));
 }

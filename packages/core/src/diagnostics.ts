@@ -19,6 +19,11 @@ const HEADLINE = /^(?!\s)(?:.*?: )??(warning|remark|note|(?:fatal )?error): /;
 const INCLUDE_STACK = /^In file included from /;
 const TALLY = /^\d+ (?:warnings?|errors?)(?: and \d+ errors?)? generated\b.*\.$/;
 
+/** Shorter names first, which puts their numbers in order. */
+export function compareArchs(a: string, b: string): number {
+  return a.length - b.length || (a < b ? -1 : 1);
+}
+
 export function withoutColor(text: string): string {
   return stripVTControlCharacters(text);
 }
@@ -62,6 +67,7 @@ export function foldDiagnostics(outputs: readonly Printed[]): Diagnostic[] {
       folded.set(text, diagnostic);
     }
   }
+  for (const { archs } of folded.values()) archs.sort(compareArchs);
   return [...folded.values()];
 }
 

@@ -1,4 +1,5 @@
 export { Build, type BuildOptions } from './build.ts';
+export { compareArchs } from './diagnostics.ts';
 export { digestOf, digestOfJson, shortName } from './digest.ts';
 export { errorCode, under } from './disk.ts';
 export type * from './events.ts';

@@ -1,4 +1,4 @@
-import { Problem } from '@offload/core';
+import { compareArchs, Problem } from '@offload/core';
 import type { Platform } from './plugin.ts';
 
 export interface Arch {
@@ -21,8 +21,7 @@ export function parseArchs(
       if (!archs.has(arch.name)) archs.set(arch.name, arch);
     }
   }
-  // Shorter names first puts gfx90a before gfx1030.
-  return [...archs.values()].sort((a, b) => a.name.length - b.name.length || (a.name < b.name ? -1 : 1));
+  return [...archs.values()].sort((a, b) => compareArchs(a.name, b.name));
 }
 
 function parseArch(word: string, where: string, platforms: readonly Platform[]): Arch {
