@@ -1,5 +1,15 @@
 import { describe, expect, test } from 'vitest';
-import { compiles, kernel, main, PLATFORMS, platformProject, TINY, tinyConfig, tinyProject } from './support/index.ts';
+import {
+  compiles,
+  cudaTest,
+  kernel,
+  main,
+  PLATFORMS,
+  platformProject,
+  TINY,
+  tinyConfig,
+  tinyProject,
+} from './support/index.ts';
 
 describe.each(PLATFORMS)('$name', (platform) => {
   const { test, archs, extra, extension } = platform;
@@ -188,4 +198,16 @@ test('a command that we cannot open runs as the plain driver, says so, and is st
   await box.build();
   expect(await box.output('build/release/app')).toBe('4');
   expect(await box.differencesFromClang()).toEqual([]);
+});
+
+test('a wrapper may stand before the compiler', async () => {
+  const box = tinyProject();
+  await box.build([], { env: { CXX: 'env clang++-19' } });
+  expect(await box.output('build/release/app')).toBe('2');
+});
+
+cudaTest("a comma in the project's path does no harm", async () => {
+  const box = tinyProject({ 'src/a.hip': null, 'src/a.cu': kernel('a') }, { archs: ['sm_80'] }, { folder: 'a,b' });
+  await box.build();
+  expect(box.archsIn('build/release/app')).toEqual(['sm_80']);
 });

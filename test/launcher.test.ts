@@ -17,12 +17,14 @@ describe('depfiles', () => {
     [`${long}2.h`]: '',
   };
 
-  test.each([[['-MD']], [['-MMD', '-MP']], [['-MD', '-MT', 'one', '-MQ', 'tw$o', '-MF', 'deps.mk']]])(
-    "%j gives clang's own",
-    async (flags) => {
-      expect((await sameAsClang(project(files), [...PINNED, ...flags, '-c', 'k.hip'])).made).toHaveLength(2);
-    },
-  );
+  test.each([
+    [['-MD']],
+    [['-MMD', '-MP']],
+    [['-MMD', '-isystem', '.']],
+    [['-MD', '-MT', 'one', '-MQ', 'tw$o', '-MF', 'deps.mk']],
+  ])("%j gives clang's own", async (flags) => {
+    expect((await sameAsClang(project(files), [...PINNED, ...flags, '-c', 'k.hip'])).made).toHaveLength(2);
+  });
 
   test('they list the headers that only device code reads, on a hit too', async () => {
     const box = project({ 'k.hip': kernel('k', '2', '#ifdef __gfx90a__\n#include "mi200.h"\n#endif'), 'mi200.h': '' });
@@ -96,9 +98,18 @@ describe('passing through', () => {
     [['clang-19', '-c', 'conftest.c']],
     [['clang-19', '-c', 'start.s']],
     [['clang-19', 'undefined.c']],
+    [[...PINNED, '-c', 'k.hip', '-o', 'nowhere/k.o']],
+    [['clang-19', '-fuse-ld=lld', '-shared', 'undefined.c', '-Wl,--version-script=v.map']],
+    [['clang-19', '-shared', '-nostdlib', '-lc', '-Wl,@map.rsp']],
     [['g++', '-c', 'conftest.c']],
   ])('%j', async (argv) => {
-    const box = project({ 'conftest.c': '', 'start.s': 'nop\n', 'undefined.c': 'int f(); int main() { return f(); }' });
+    const box = project({
+      'conftest.c': '',
+      'v.map': 'V1 { global: main; };',
+      'map.rsp': '-Map=out.map',
+      'start.s': 'nop\n',
+      'undefined.c': 'int f(); int main() { return f(); }',
+    });
     await sameAsClang(box, argv, { passesThrough: true });
   });
 

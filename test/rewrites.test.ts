@@ -12,6 +12,7 @@ import {
   platformProject,
   sandbox,
   TINY,
+  tinyConfig,
   tinyProject,
 } from './support/index.ts';
 import { messagesIn, sameAsClang } from './support/oracle.ts';
@@ -35,6 +36,8 @@ describe.each(PLATFORMS)('the host split for $name', ({ test, clang, extension, 
     [['-O2', '-ffunction-sections', '-fdata-sections', '-fno-addrsig'], true],
     [['-O2', '--offload-compress'], true],
     [['-O1', '-Xarch_host', '-fsanitize=address'], false],
+    [['-O2', '-g', '-gz'], false],
+    [['-O2', '-Wa,-L'], false],
     [['-O2', '-flto'], false],
     [['-O2', '-flto', '-ffat-lto-objects'], false],
   ]) {
@@ -128,7 +131,7 @@ describe('the preamble', () => {
   const precompiled = (box, { events }) =>
     events
       .filter((event) => event.step === 'preamble' && event.arch && event.type === 'job-start')
-      .flatMap(({ command }) => box.read(command.at(-1).slice(box.root.length)).match(/(?<=<).*(?=>)/g) ?? []);
+      .flatMap(({ command }) => box.read(command.at(-1)).match(/(?<=<).*(?=>)/g) ?? []);
 
   test.each([
     [
@@ -221,10 +224,8 @@ describe('the preamble', () => {
     expect(diagnostics.map(({ text }) => text).join()).toMatch(/typedef redefinition.*previous definition/s);
     expect(JSON.stringify(diagnostics)).not.toContain('preamble');
 
-    box.configure({
-      ...JSON.parse(box.read('offload.config.json')),
-      flags: { hip: [...TINY, '-Wsystem-headers', '-Wreserved-macro-identifier', '-ferror-limit=0'] },
-    });
+    box.configure(tinyConfig({ ...ONE_ARCH, flags: { hip: [...TINY, '-resource-dir', box.path('../sdk')] } }));
+    box.write({ '../sdk/include/stddef.h': '#warning from the SDK' });
     box.write({ 'src/a.hip': `#include <stddef.h>\n${kernel('a')}` });
     const first = await box.build();
     box.write({ build: null });

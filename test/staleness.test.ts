@@ -412,3 +412,104 @@ test('--verify passes on a sound cache, and reports and mends a result that diff
   await box.build(['--verify']);
   expect(box.read('out.txt')).toBe('2');
 });
+
+test('an edit to a member of a thin archive relinks', async () => {
+  const box = tinyProject({ 'src/a.hip': null }, { flags: { link: ['-Llib', '-la'] } });
+  for (const value of [1, 2]) {
+    box.write({ 'lib/a.cpp': `int a() { return ${value}; }` });
+    await box.output(['sh', '-c', 'clang++-19 -c lib/a.cpp -o lib/a.o && ar csrDT lib/liba.a lib/a.o']);
+    expect(await printed(box)).toBe(String(value));
+  }
+});
+
+test.each([
+  [
+    'a computed .incbin',
+    String.raw`#define NAME "data.bin"${'\n'}asm(".section .rodata\n.globl blob\nblob: .incbin \"" NAME "\"\n.byte 0\n.text");`,
+  ],
+  ['an .include in a raw string', 'asm(R"(.include "blob.s")");'],
+])('what %s reads reaches a link-time compile', async (_, blob) => {
+  const program = `${blob}\nextern "C" const char blob[];\nextern "C" int puts(const char *);\nint main() { puts(blob); }`;
+  const files = {
+    'src/a.hip': null,
+    'src/main.cpp': program,
+    'blob.s': '.section .rodata\n.globl blob\nblob: .incbin "data.bin"\n.byte 0\n.text\n',
+  };
+  const box = tinyProject(files, { flags: { compile: ['-flto'], link: ['-fuse-ld=lld'] } });
+  for (const text of ['one', 'two']) {
+    box.write({ 'data.bin': text });
+    expect(await printed(box)).toBe(text);
+  }
+});
+
+test("a system header's wrapper of __has_include is seen through", async () => {
+  const top = '#include <has.h>\n#if HAS("opt.h")\n#define N 2\n#else\n#define N 1\n#endif';
+  const files = { 'src/a.hip': usingN(top), 'vendor/has.h': '#define HAS(x) __has_include(x)' };
+  await follow(tinyProject(files, { ...ONE_ARCH, flags: { hip: [...TINY, '-isystem', 'vendor'] } }), [
+    [{}, 1],
+    [{ 'src/opt.h': '' }, 2],
+  ]);
+});
+
+test('with GCC, a swapped link to a system folder is seen', async () => {
+  const box = tinyProject({
+    'src/a.hip': null,
+    'src/a.cpp': '#include <n.h>\nint a() { return N; }',
+    'v1/n.h': '#define N 1',
+    'v2/n.h': '#define N 2',
+  });
+  box.configure(tinyConfig({ compilers: { cxx: 'g++' }, flags: { compile: ['-isystem', box.path('current')] } }));
+  for (const version of [1, 2]) {
+    await box.output(['ln', '-sfn', `v${version}`, 'current']);
+    expect(await printed(box)).toBe(String(version));
+  }
+});
+
+test('a plain command follows the files that its flags name, and its side files', async () => {
+  const flags = { compile: ['-g', '-fstack-usage', '-fprofile-sample-use=p.txt'] };
+  const box = tinyProject({ 'src/a.hip': null, 'src/main.cpp': main(), 'p.txt': 'main:10:1\n 1: 10\n' }, { flags });
+  await box.build();
+  const usage = `build/release/${Object.keys(box.digests()).find((name) => name.endsWith('.su'))}`;
+  for (const change of [{ 'p.txt': 'main:90:9\n 1: 90\n' }, { [usage]: null }]) {
+    box.write(change);
+    expect((await box.build()).ran).toContain('driver src/main.cpp');
+  }
+  expect((await box.build()).processes).toEqual([]);
+});
+
+test('a generated source that is no longer declared is no longer compiled', async () => {
+  const config = (...names) => {
+    const outputs = names.map((name) => `build/gen/${name}.c`);
+    const gen = { kind: 'command', run: ['touch', ...outputs], outputs };
+    return { targets: { gen, lib: { kind: 'static', sources: ['build/gen/*.c'], deps: ['gen'] } } };
+  };
+  const box = sandbox({ 'offload.config.json': config('a', 'b') });
+  await box.build();
+  box.configure(config('a'));
+  await box.build();
+  expect(box.digests()).toEqual(await box.cleanDigests());
+});
+
+test('a program that lost its executable bit gets it back', async () => {
+  const box = tinyProject({}, ONE_ARCH);
+  await box.build();
+  await box.output(['chmod', '-x', 'build/release/app']);
+  expect(await printed(box)).toBe('2');
+});
+
+test('the launcher asks for the native arch every time', async () => {
+  const box = tinyProject();
+  for (const arch of ['gfx906', 'gfx90a']) {
+    box.write({ gpu: arch, detect: '#!/bin/sh\ncat gpu' });
+    await launched(box, [
+      'clang++-19',
+      ...TINY,
+      '-Iinclude',
+      '--amdgpu-arch-tool=./detect',
+      '--offload-arch=native',
+      '-c',
+      'src/a.hip',
+    ]);
+    expect(box.archsIn('a.o')).toEqual([arch]);
+  }
+});

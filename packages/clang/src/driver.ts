@@ -1,10 +1,11 @@
-import { cpus } from 'node:os';
 import { basename, dirname, extname } from 'node:path';
 import { findProgram, fitArguments, type Reader, toolIdentity, under } from '@offload/core';
 import { findFlag, lastValue, valuesOf } from './args.ts';
-import type { Env } from './environment.ts';
+import { type Env, processorFor } from './environment.ts';
 import { type JobList, parseJobList } from './job-list.ts';
 import { inPrivateFolder } from './private-folder.ts';
+import { expandResponseFiles } from './response-file.ts';
+import { libraryFoldersOf } from './trace-link.ts';
 
 /** A job list in which each of the driver's temporary files has a steady name, between two of these marks. */
 export const MARK = '\0';
@@ -23,17 +24,24 @@ const DUMP_SCRIPT = '-fhip-dump-offload-linker-script';
 
 /** Asks the driver what it would run. The answer is cached until something that the driver looks at changes. */
 export function askDriver(argv: readonly string[], env: Env, reader: Reader): Promise<Listing> {
-  const processor = findFlag(argv, /^-m(?:arch|cpu|tune)=native$/) && cpus()[0]?.model;
-  return reader.remember(['listing', argv, env, reader.root, processor], (reader) => listJobs(argv, env, reader));
+  // The answer depends on this machine's hardware.
+  if (findFlag(argv, /^--(?:offload|cuda-gpu)-arch=.*native/)) return listJobs(argv, env, reader);
+  return reader.remember(['listing', argv, env, reader.root, processorFor(argv)], (reader) =>
+    listJobs(argv, env, reader),
+  );
 }
 
 /** The same, uncached. */
 export async function listJobs(argv: readonly string[], env: Env, reader: Reader, cwd?: string): Promise<Listing> {
+  // The driver may be a wrapper, whose first words name the compiler.
+  const options = argv.findIndex((arg) => arg.startsWith('-'));
   const [driver = '', ...args] = argv;
+  const words = args.slice(0, Math.max(0, options - 1)).slice(0, 2);
   await toolIdentity(driver, env, reader);
   const listing = await inPrivateFolder(async (folder) => {
     const ask = async (extra: string[]): Promise<Listing> => {
-      const line = [under(reader.root, driver), '-###', ...fitArguments([...extra, ...args], `${folder}/arguments`)];
+      const rest = fitArguments([...extra, ...args.slice(words.length)], `${folder}/arguments`);
+      const line = [under(reader.root, driver), ...words, '-###', ...rest];
       const { status, stderr } = await reader.run(line, { env: { ...env, TMPDIR: folder }, cwd });
       return { ...parseJobList(stderr), status };
     };
@@ -45,6 +53,8 @@ export async function listJobs(argv: readonly string[], env: Env, reader: Reader
   });
   // Before clang 17, `-###` exits with 0 after an error.
   if (listing.status === 0 && /^\S+: error: /m.test(listing.messages)) listing.status = 1;
+  // `-Wl,@file` reaches the linker unexpanded.
+  listing.commands = listing.commands.map((line) => (line[1] === '-cc1' ? line : expandResponseFiles(line, reader)));
   noteDriverReads(args, env, listing, reader);
   return listing;
 }
@@ -109,6 +119,8 @@ function noteDriverReads(args: readonly string[], env: Env, listing: Listing, re
 
   // It reads a device link's inputs, and a refusal may be about any file that the command names.
   if (listing.script || listing.status !== 0 || all.includes('-unbundle')) {
+    const libraries = args.flatMap((arg) => /^-l(.+)/.exec(arg)?.[1] ?? []);
+    for (const folder of libraryFoldersOf(args)) reader.depend(...libraries.map((name) => `${folder}/lib${name}.a`));
     reader.depend(
       ...args
         .filter((_, index) => args[index - 1] !== '-o')

@@ -3,7 +3,7 @@ import { findFlag, lastValue } from './args.ts';
 import { driverEnv, type Env } from './environment.ts';
 import type { DriverCommand } from './plan.ts';
 import { expandResponseFiles } from './response-file.ts';
-import { type SearchPath, searchPathOf } from './search-path.ts';
+import { isWithin, type SearchPath, searchPathOf } from './search-path.ts';
 import { filesCompiled, filesLinked } from './trace.ts';
 import { traceCompile } from './trace-compile.ts';
 import { libraryFoldersOf, traceLink } from './trace-link.ts';
@@ -70,11 +70,16 @@ export async function planGccCommand(
     env,
     await ask(...layout, '-E', '-v', '-x', lastValue(args, '-x') ?? 'c++', '/dev/null'),
   );
-  return {
-    jobs: [job],
-    volatile,
-    trace: (_, run, reader) => traceCompile({ args, env, search, read: filesCompiled(run) }, reader),
+  const trace: Plan['trace'] = async (_, run, reader) => {
+    const read = filesCompiled(run);
+    const found = await traceCompile({ args, env, search, read }, reader);
+    // GCC's depfile leaves out a precompiled header, and its `__TIMESTAMP__` ignores SOURCE_DATE_EPOCH.
+    const isHidden = (path: string): boolean =>
+      reader.exists(`${path}.gch`) || (!!env.SOURCE_DATE_EPOCH && !!reader.text(path)?.includes('__TIMESTAMP__'));
+    const untracked = read.find((path) => !isWithin(path, search.system) && isHidden(path));
+    return untracked === undefined ? found : { ...found, volatile: `GCC doesn't say all that ${untracked} depends on` };
   };
+  return { jobs: [job], volatile, trace };
 }
 
 function gccSearchPath(args: string[], env: Env, verboseOutput: string): SearchPath {

@@ -3,7 +3,7 @@ import { type Arg, type Job, type Reader, tempsReadBy } from '@offload/core';
 import { depfileArgs, findFlag, lastValue, valuesOf, withoutDepfile } from './args.ts';
 import { type Listing, MARK, marked, SCRIPT_FATBIN, uniqueName } from './driver.ts';
 import type { Env } from './environment.ts';
-import { expandResponseFiles } from './response-file.ts';
+import { withThinMembers } from './thin-archive.ts';
 
 export interface Jobs {
   jobs: Job[];
@@ -86,8 +86,7 @@ function withTempOutputs(line: readonly string[], finals: Map<string, string>): 
 function jobFrom(line: string[], listing: Listing, env: Env, reader: Reader): Job {
   const [tool = '', ...given] = line;
   const step = stepOf(line) ?? '';
-  // `-Wl,@file` reaches the linker unexpanded.
-  const args = step === 'link' ? expandResponseFiles(given, reader) : withoutDepfile(given);
+  const args = withoutDepfile(given);
   const outputs = outputsOf(line).map((output) => output.slice(1, -1));
   const job: Job = { step, tool, args: args.map(toArg), env, outputs, inputs: filesNamedIn(args, reader) };
   job.helpers = helpersOf(tool, args, reader).filter((helper) => reader.isFile(helper));
@@ -119,12 +118,15 @@ function toArg(arg: string): Arg {
 }
 
 /** Any argument that names a file counts as an input. That covers bitcode libraries, profiles, plugins and scripts. */
-function filesNamedIn(args: readonly string[], reader: Reader): string[] {
+export function filesNamedIn(args: readonly string[], reader: Reader): string[] {
   const candidates = args.flatMap((arg, index) => {
     if (arg.includes(MARK) || NAME_OPTIONS.includes(args[index - 1] ?? '') || /^-(?:D|-?soname)/.test(arg)) return [];
     return arg.startsWith('-') ? (/^-T(.+)|^[^=]*=(.+)/s.exec(arg)?.slice(1).find(Boolean) ?? []) : arg;
   });
-  return [...new Set(candidates)].filter((path) => reader.peek(path) === 'file');
+  return withThinMembers(
+    candidates.filter((path) => reader.peek(path) === 'file'),
+    reader,
+  );
 }
 
 /** The programs that a tool starts or loads, and that the job list doesn't show. */

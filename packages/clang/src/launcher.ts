@@ -1,5 +1,5 @@
 import { readFileSync, realpathSync } from 'node:fs';
-import { basename, relative } from 'node:path';
+import { basename, dirname, relative } from 'node:path';
 import { findProgram, type Job, type Plan, type Reader, shortName, under } from '@offload/core';
 import { findFlag, isCc1, lastValue, splitCc1, valuesOf } from './args.ts';
 import { formatDepfile, parseDepfile } from './depfile.ts';
@@ -32,7 +32,7 @@ export type Launch =
 
 const CLANG_NAME = /(?:^|-)(?:amd)?clang(?:\+\+)?(?:-[\d.]+)?$|^hipcc(?:\.bin|\.pl)?$/;
 const NOT_A_BUILD =
-  /^(?:-|-E|-M|-MM|-v|-###|-fsyntax-only|-MJ.*|--?(?:version|help|help-hidden|save-temps.*|print-.*|dump(?:machine|version).*)|--analyze|-fuse-cuid=random)$/;
+  /^(?:-|-E|-M|-MM|-v|-###|-fsyntax-only|-MJ.*|--?(?:version|help|help-hidden|save-temps.*|print-.*|dump(?:machine|version).*)|--analyze|-fuse-cuid=random|-fproc-stat-report.*)$/;
 const CONFIGURE_PROBE =
   /(?:^|\/)(?:conftest\.\w+$|CMake(?:Tmp|Scratch)\/|CMake\w*Compiler(?:Id|ABI)|meson-private\/)|\bcmTC_\w+/;
 
@@ -68,7 +68,7 @@ export async function openLaunch(
 
   const [output, ...others] = answer.commands.flatMap(outputsOf).filter((path) => !path.includes(MARK));
   if (output === undefined) return { passThrough: 'it has no output' };
-  if ([output, ...others].some((path) => reader.peek(path) === 'other'))
+  if ([output, ...others].some((path) => reader.peek(path) === 'other' || reader.peek(dirname(path)) === 'absent'))
     return { passThrough: 'its output is not a file' };
   const compiles = answer.commands.filter((line) => line[1] === '-cc1');
   if (compiles.some((line) => lastValue(line, '-dependency-file') === '-'))
@@ -132,13 +132,15 @@ function withDepfiles(plan: Plan, compiles: string[][]): Plan {
           parseDepfile(readFileSync(await fetch(job.depfile ?? ''), 'utf8')),
         ),
       );
-      const { system, angled } = searchPathOf(line);
-      const nearest = (file: string): string | undefined =>
-        angled.filter((folder) => isWithin(file, [folder])).sort((a, b) => b.length - a.length)[0];
+      const { system, angled, quoted } = searchPathOf(line);
+      // A header counts as the user's when one of their folders is at least as near to it as any system folder.
+      const own = [dirname(line.at(-1) ?? ''), ...quoted, ...angled.filter((folder) => !system.includes(folder))];
+      const nearness = (file: string, folders: string[]): number =>
+        Math.max(0, ...folders.filter((folder) => isWithin(file, [folder])).map((folder) => folder.length));
       const isWanted = (file: string): boolean =>
         reader.peek(file) === 'file' &&
         !file.includes('offload-preamble') &&
-        (line.includes('-sys-header-deps') || file === line.at(-1) || !system.includes(nearest(file) ?? ''));
+        (line.includes('-sys-header-deps') || nearness(file, own) >= nearness(file, system));
       files[path] = formatDepfile(
         valuesOf(line, '-MT'),
         [...new Set(lists.flat())].filter(isWanted),

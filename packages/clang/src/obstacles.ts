@@ -44,6 +44,9 @@ function obstacleIn(line: readonly string[]): Obstacle | undefined {
   if (step === undefined) return { reason: `${basename(line[0] ?? '')} is not a job that we know`, untracked: true };
   if (outputsOf(line).length === 0) return { reason: 'a job has no output' };
   if (step === 'link') {
+    if (findFlag(line, /^--?version-script/) && !findFlag(line, /^(?:--?soname|-h)(?:=|$)/)) {
+      return { reason: "without a soname, a version script puts the output's path into it" };
+    }
     const flag = findFlag(line, LINK_SIDE_FILE);
     return flag === undefined ? undefined : { reason: `${flag} writes a side file` };
   }

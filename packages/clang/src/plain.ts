@@ -1,22 +1,30 @@
 import type { Job, Plan, Reader } from '@offload/core';
-import { depfileArgs, findFlag, without, withoutDepfile } from './args.ts';
+import { depfileArgs, findFlag, valuesOf, without, withoutDepfile } from './args.ts';
 import { type Listing, MARK } from './driver.ts';
 import { driverEnv, jobEnv, type UserEnv } from './environment.ts';
-import { stepOf } from './jobs.ts';
+import { filesNamedIn, outputsOf, stepOf } from './jobs.ts';
 import type { Obstacle } from './obstacles.ts';
 import { filesLinked, trace } from './trace.ts';
 import { libraryFoldersOf, traceLink } from './trace-link.ts';
 
 const SIDE_FILE_OPTIONS = [
-  '-o',
-  '-split-dwarf-output',
-  '-fcuda-include-gpubinary',
   '-serialize-diagnostic-file',
   '-header-include-file',
   '-opt-record-file',
   '-stack-usage-file',
   '-dependency-dot',
+  '-Map',
 ];
+
+function sideFilesOf(line: readonly string[]): string[] {
+  const joined = line.flatMap(
+    (arg) =>
+      /^--?(?:coverage-notes-file|ftime-trace|stats-file|fthin-link-bitcode|Map|dependency-file)=(.*)/s.exec(
+        arg,
+      )?.[1] ?? [],
+  );
+  return [...joined, ...SIDE_FILE_OPTIONS.flatMap((option) => valuesOf(line, option))];
+}
 
 /**
  * Runs a command that we can't open as the driver's own. It is not cached, but a preprocessor run for each compile
@@ -41,15 +49,11 @@ export function plainPlan(
     uncached: true,
     effort: 2000,
   };
-  driver.inputs = [...listing.commands.flat(), ...args]
-    .map((arg) => arg.replace(/^-[^=]*=/, ''))
-    .filter(
-      (path) =>
-        !path.includes(MARK) &&
-        path !== output &&
-        (args.includes(path) || path.startsWith('/')) &&
-        reader.peek(path) === 'file',
-    );
+  const written = listing.commands
+    .flatMap((line) => [...outputsOf(line), ...sideFilesOf(line)])
+    .filter((path) => !path.includes(MARK));
+  const named = listing.commands.flatMap((line) => filesNamedIn(line, reader));
+  driver.inputs = [...new Set(named)].filter((path) => !written.includes(path));
 
   const link = listing.commands.find((line) => stepOf(line) === 'link');
   const traced = link && !findFlag(link, /^--dependency-file/);
@@ -66,6 +70,7 @@ export function plainPlan(
       job === driver
         ? traceLink(filesLinked(run, reader), args, libraryFoldersOf(link ?? []), reader)
         : trace(job, run, reader),
+    sideFiles: written.filter((path) => path !== output),
     notice: `runs as one plain command, without the cache: ${obstacle.reason}`,
     volatile: obstacle.untracked || (link && !traced) ? obstacle.reason : undefined,
   };
@@ -75,7 +80,7 @@ function scanJob([tool = '', ...line]: string[], index: number, env: UserEnv): J
   const depfile = `scan-${index}.d`;
   const options = without(
     withoutDepfile(line.slice(0, -3)),
-    SIDE_FILE_OPTIONS,
+    [...SIDE_FILE_OPTIONS, '-o', '-split-dwarf-output', '-fcuda-include-gpubinary'],
     /^-(?:emit-|[SEHv]$|ftime-|stats-file|print-stats)|\0/,
   );
   return {

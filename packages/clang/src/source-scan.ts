@@ -16,16 +16,17 @@ export interface Scan {
   computes: boolean;
   usesClock: boolean;
   usesArchList: boolean;
-  /** The files named by `.incbin` or `.include` in inline assembly; `null` for a name that is not a plain literal. */
+  /** The files that inline assembly reads. `null` is a computed name, or an `.include`, which may read others. */
   assembled: (string | null)[];
 }
 
 const NAME = String.raw`(?:"([^"\n]+)"|<([^>\n]+)>|\w)`;
 const DIRECTIVE = new RegExp(String.raw`#[ \t]*(include_next|include|import|embed)\b[ \t]*${NAME}`, 'g');
-// Also finds wrappers such as `_CCCL_HAS_INCLUDE(<name>)`.
 const PROBE = new RegExp(String.raw`has_(include_next|include|embed)\s*\([\s\\]*${NAME}`, 'gi');
+/** In a condition, a macro that is given a header's name can only be a wrapper of `__has_include`. */
+const WRAPPED_PROBE = /\([ \t]*()(?:"([^"\n]+)"|<([^>\s]+)>)[ \t]*\)(?<=#[ \t]*(?:el)?if\b.*)/g;
 const CLOCK = /\b__(?:DATE|TIME|TIMESTAMP)__\b/;
-const ASSEMBLED = /\.incbin\b(?:\s*\\"([^"\\]+)\\"|\s*"([^"\s\\]+)")?|\.include\s*\\"([^"\\]+)\\"/g;
+const ASSEMBLED = /\.incbin\b(?:\s*\\"([^"\\]+)\\"|\s*"([^"\s\\]+)")?|\.include\s*\\?"/g;
 const COMMENT_OR_LITERAL = /\/\/(?:\\\r?\n|.)*|\/\*[\s\S]*?\*\/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'/g;
 
 export function scanSource(text: string): Scan {
@@ -33,6 +34,7 @@ export function scanSource(text: string): Scan {
   for (const [pattern, kind] of [
     [DIRECTIVE, 'include'],
     [PROBE, 'probe'],
+    [WRAPPED_PROBE, 'probe'],
   ] as const) {
     for (const [, verb = '', quoted, angled] of text.matchAll(pattern)) {
       const name = quoted ?? angled;

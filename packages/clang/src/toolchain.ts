@@ -1,6 +1,6 @@
 import { digestOfJson, findProgram, type Plan, Problem, type Reader, under } from '@offload/core';
 import type { Compiler } from './compilers.ts';
-import { driverEnv, type UserEnv } from './environment.ts';
+import { driverEnv, processorFor, type UserEnv } from './environment.ts';
 import type { DriverCommand } from './plan.ts';
 import { sdkFlagsIn } from './probe.ts';
 
@@ -90,7 +90,7 @@ function invocation({ isClang, env, exact }: Driver, command: Omit<DriverCommand
   if (!envDigests.has(env)) envDigests.set(env, digestOfJson(driverEnv(env)));
   return {
     argv: command.argv,
-    recipe: [command.argv, envDigests.get(env), exact],
+    recipe: [command.argv, envDigests.get(env), exact, processorFor(command.argv)],
     // A no-op never loads the planner.
     plan: async (reader) =>
       isClang

@@ -1,5 +1,6 @@
+import { realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
-import type { Arg, Reader, Trace } from '@offload/core';
+import { type Arg, type Reader, type Trace, under } from '@offload/core';
 import { findFlag, valuesOf } from './args.ts';
 import { isWithin, lookUp, noteMiss, pathIn, type SearchPath } from './search-path.ts';
 import { headerNamesIn, type Lookup, scanSource } from './source-scan.ts';
@@ -53,8 +54,10 @@ export async function traceCompile({ args, env, search, read }: Compile, reader:
   return {
     variables: own.usesArchList || shared.usesArchList ? ['__CUDA_ARCH_LIST__'] : [],
     // Inline assembly stays text in bitcode, and reads its files when that is compiled.
-    deferred: findFlag(args, /^-(?:emit-llvm|S$|flto)/) ? assembled : [],
-    volatile: clock ? `${clock} uses the date or time` : opaque && `${opaque} uses .incbin with a computed name`,
+    deferred: findFlag(args, /^-(?:emit-llvm|S$|flto)/) ? (opaque ? 'unknown' : assembled) : [],
+    volatile: clock
+      ? `${clock} uses the date or time`
+      : opaque && `${opaque} has inline assembly that reads files which we can't name`,
   };
 }
 
@@ -116,7 +119,12 @@ class Walk {
     const exists = (path: string): boolean => this.#reader.peek(path) === 'file';
     // A file before the one that was read either is skipped by `#include_next`, or appeared during the run.
     let found = next ? paths.findLastIndex(wasRead) : paths.findIndex(wasRead);
-    if (found < 0) found = next ? paths.findLastIndex(exists) : paths.findIndex(exists);
+    if (found < 0) {
+      found = next ? paths.findLastIndex(exists) : paths.findIndex(exists);
+      // GCC lists a system header by its real path, which hides the links on the way to it.
+      const path = paths[found];
+      if (path !== undefined && wasRead(realpathSync.native(under(this.#reader.root, path)))) this.#reader.depend(path);
+    }
     // An include that finds nothing was never reached, or the compile would have failed.
     if (found < 0 && kind === 'include') return;
 

@@ -1,6 +1,7 @@
 import { basename, dirname, normalize } from 'node:path';
 import type { Arg, Reader, Trace } from '@offload/core';
 import { noteMiss } from './search-path.ts';
+import { withThinMembers } from './thin-archive.ts';
 
 export function libraryFoldersOf(args: readonly Arg[]): string[] {
   return args.flatMap((arg, index) => {
@@ -23,7 +24,7 @@ export function traceLink(
   for (const path of new Set(read)) {
     // What is gone was the linker's own temporary file, such as an object from link-time optimisation.
     if (reader.peek(path) !== 'file') continue;
-    reader.depend(path);
+    reader.depend(...withThinMembers([path], reader));
     if (named.has(path)) continue;
 
     const index = places.indexOf(normalize(`${dirname(path)}/`));

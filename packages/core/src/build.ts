@@ -101,8 +101,9 @@ export class Build {
     if (!record) return 'it has not been built here';
     if (record.volatile) return record.volatile;
     if (record.recipe !== recipe) return 'its command changed';
+    const disabled = record.executables.find((path) => !this.workspace.files.isExecutable(path));
     const change = this.workspace.validator.firstChange(record.reads);
-    return change && describeChange(change);
+    return change ? describeChange(change) : disabled && `${disabled} is no longer executable`;
   }
 
   #recordOf(command: Command): CommandRecord | undefined {

@@ -5,6 +5,7 @@ import { moveAtomically, under } from './disk.ts';
 import { tempsMadeBy, writtenTemp } from './execute.ts';
 import { type Command, type Hooks, type Job, nameOf, type Plan, tempsReadBy } from './graph.ts';
 import { allOrFirstError, type JobResult, jobId, type OpenCommand, Rebuilder, RerunFailed } from './rebuilder.ts';
+import type { Blob } from './record.ts';
 import { remainingPaths } from './scheduler.ts';
 import { type CommandRecord, loadHistory, saveHistory } from './state.ts';
 import { Temps } from './temps.ts';
@@ -165,27 +166,31 @@ export class CommandRun {
       const written = [...Object.keys(write), ...jobs.flatMap((job) => job.writes ?? [])];
       return [...Object.entries(deliver), ...written.map((path): [string, string] => [writtenTemp(path), path])];
     });
+    const isInPlace = ({ digest, executable }: Blob, path: string): boolean =>
+      workspace.files.fact(path) === digest && workspace.files.isExecutable(path) === executable;
     // A launcher's caller goes by mtimes, so it gets a new file every time.
-    const due = deliveries.filter(
-      ([temp, path]) => options.launcher || workspace.files.fact(path) !== temps.get(temp).blob.digest,
-    );
+    const due = deliveries.filter(([temp, path]) => options.launcher || !isInPlace(temps.get(temp).blob, path));
     await allOrFirstError(due.map(([temp]) => temps.place(temp)));
     this.#open.running.throwIfAborted();
     for (const [temp, path] of due) {
       moveAtomically(`${temps.folder}/${temp}`, under(workspace.root, path));
       workspace.files.wrote(path, temps.get(temp).blob.digest);
     }
-    this.#delivered = deliveries.map(([, path]) => path);
+    const sideFiles = this.#stages.flatMap((plan) => plan.sideFiles ?? []);
+    for (const path of sideFiles) workspace.files.forget(path);
+    this.#delivered = [...deliveries.map(([, path]) => path), ...sideFiles];
     reader.depend(...this.#delivered);
   }
 
   #record(): CommandRecord {
-    const { temps, reader, volatile } = this.#open;
+    const { command, temps, reader, volatile } = this.#open;
     const jobs = this.#stages.flatMap((plan) => plan.jobs);
     return {
       recipe: this.#order.recipe,
       reads: reader.reads(),
       outputs: this.#delivered,
+      declared: command.outputs.length > 1 ? command.outputs : undefined,
+      executables: this.#delivered.filter((path) => this.#build.workspace.files.isExecutable(path)),
       diagnostics: this.#result.diagnostics,
       notice: this.#result.notice,
       salt: this.#stages

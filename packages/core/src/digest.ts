@@ -1,11 +1,11 @@
-import { createHash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import { closeSync, openSync, readSync } from 'node:fs';
 
 /** The name of some content: its SHA-256 in hex, a dash, and its size. */
 export type Digest = string;
 
 export function digestOf(content: string | Uint8Array): Digest {
-  return `${createHash('sha256').update(content).digest('hex')}-${Buffer.byteLength(content)}`;
+  return `${hash('sha256', content)}-${Buffer.byteLength(content)}`;
 }
 
 export function digestOfJson(value: unknown): Digest {
@@ -28,16 +28,16 @@ export function sizeOf(digest: Digest): number {
 const chunk = Buffer.allocUnsafeSlow(1 << 18);
 
 export function digestOfFile(path: string): Digest {
-  const hash = createHash('sha256');
+  const running = createHash('sha256');
   const descriptor = openSync(path, 'r');
   let size = 0;
   try {
     for (let count = readSync(descriptor, chunk); count > 0; count = readSync(descriptor, chunk)) {
-      hash.update(chunk.subarray(0, count));
+      running.update(chunk.subarray(0, count));
       size += count;
     }
   } finally {
     closeSync(descriptor);
   }
-  return `${hash.digest('hex')}-${size}`;
+  return `${running.digest('hex')}-${size}`;
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { type Digest, digestOfFile, digestOfJson, shortName } from './digest.ts';
@@ -53,7 +54,7 @@ export async function execute(workspace: Workspace, execution: Execution): Promi
 
   const { stdout, stderr, start, ...measured } = ended;
   const record: JobRecord = { reads: [], variables: {}, outputs: [], stdout, stderr, salt: '' };
-  record.stderr = record.stderr.replaceAll(`${folder}/`, '');
+  record.stderr = record.stderr.replaceAll(`${folder}/`, '').replaceAll(`${fromRoot(workspace.root, folder)}/`, '');
   const complaint = complaintAbout(ended, job, folder);
   if (complaint) record.stderr += `error: ${basename(job.tool)} ${complaint}\n`;
   if (complaint || ended.status !== 0) return { ...measured, status: ended.status || 1, record };
@@ -66,12 +67,12 @@ export async function execute(workspace: Workspace, execution: Execution): Promi
 
 function runBuiltIn({ job, folder, hooks }: Execution): Measured & { start: number } {
   const start = Date.now();
-  hooks.builtIns?.[job.tool]?.(argumentsOf(job, folder));
-  return { status: 0, stdout: '', stderr: '', ms: Date.now() - start, memory: 0, start };
+  const stderr = hooks.builtIns?.[job.tool]?.(argumentsOf(job, folder)) ?? '';
+  return { status: stderr ? 1 : 0, stdout: '', stderr, ms: Date.now() - start, memory: 0, start };
 }
 
 async function launch(root: string, { job, folder, aidFolder, signal, onStart }: Execution): Promise<Measured> {
-  const args = argumentsOf(job, folder, aidFolder);
+  const args = argumentsOf(job, fromRoot(root, folder), aidFolder);
   const fitted = job.responseFile ? fitArguments(args, `${folder}/${job.outputs[0]}.rsp`) : args;
   const env = { PATH: FIXED_PATH, TMPDIR: folder, ...job.unkeyedEnv, ...job.env };
   // Some tools add to an output that they find.
@@ -114,17 +115,24 @@ async function addTrace(
 ): Promise<string | undefined> {
   if (!job.depfile || !trace) return undefined;
   if (!isFile(`${folder}/${job.depfile}`)) return `${basename(job.tool)} did not say what it read`;
-  const own = [folder, workspace.stateDir ?? folder].map((path) => `${path}/`);
+  const own = [folder, fromRoot(workspace.root, folder), workspace.stateDir ?? folder].map((path) => `${path}/`);
   const isTemp = (path: string): boolean => own.some((prefix) => path.startsWith(prefix));
   const reader = workspace.reader();
   const found = await trace(job, { depfile: readFileSync(`${folder}/${job.depfile}`, 'utf8'), isTemp }, reader);
 
   const variables = Object.entries(variablesOf(job)).filter(([name]) => found.variables?.includes(name));
   record.variables = Object.fromEntries(variables);
-  if (found.deferred?.length) record.salt = digestOfJson(found.deferred.map((path) => reader.fact(path)));
+  if (found.deferred === 'unknown') record.salt = randomUUID();
+  else if (found.deferred?.length) record.salt = digestOfJson(found.deferred.map((path) => reader.fact(path)));
   record.stderr += found.remark ?? '';
   record.reads = reader.reads();
   return found.volatile;
+}
+
+/** Some tools split an argument at commas, which the path to a project may hold. */
+function fromRoot(root: string, folder: string): string {
+  const near = folder.slice(root.length + 1);
+  return folder.startsWith(`${root}/`) && /^\w/.test(near) ? near : folder;
 }
 
 function isFile(path: string): boolean {

@@ -24,6 +24,7 @@ interface Sighting {
   signature: string;
   isFile: boolean;
   size: number;
+  executable?: boolean;
   changedAt: number;
   /** Seen so soon after a change that another change could leave the same signature. */
   young: boolean;
@@ -36,6 +37,12 @@ const LARGE_FILE = 1 << 20;
 /** The kernel stamps files from a clock that lags by a tick, and some file systems keep whole seconds. */
 function clockSlack(changedAt: number): number {
   return changedAt % 1000 === 0 ? 2000 : 20;
+}
+
+function digestOfPath(path: string): Digest {
+  if (!path.endsWith('/')) return digestOfFile(path);
+  const entries = readdirSync(path, { withFileTypes: true });
+  return digestOfJson(entries.map((entry) => (entry.isDirectory() ? `${entry.name}/` : entry.name)).sort());
 }
 
 /** One build's view of the disk. Each path is looked at once, and each file is hashed only if its stamp is out of date. */
@@ -67,8 +74,16 @@ export class Files {
     return this.#sight(path).isFile;
   }
 
+  isExecutable(path: string): boolean {
+    return this.#sight(path).executable === true;
+  }
+
   size(path: string): number {
     return this.#sight(path).size;
+  }
+
+  hasSeen(path: string): boolean {
+    return this.#seen.has(path);
   }
 
   forget(path: string): void {
@@ -125,6 +140,7 @@ export class Files {
       signature: `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}`,
       isFile: stats.isFile(),
       size: stats.size,
+      executable: (stats.mode & 0o100) !== 0,
       changedAt: stats.ctimeMs,
       young: Math.abs(seenAt - stats.ctimeMs) <= clockSlack(stats.ctimeMs),
       seenAt,
@@ -134,8 +150,7 @@ export class Files {
   #examine(path: string, sighting: Sighting): Fact {
     if (sighting.signature === ABSENT) return ABSENT;
     try {
-      if (path.endsWith('/')) return digestOfJson(readdirSync(under(this.root, path)).sort());
-      return sighting.isFile ? this.#digest(path, sighting) : OTHER;
+      return sighting.isFile || path.endsWith('/') ? this.#digest(path, sighting) : OTHER;
     } catch {
       return OTHER;
     }
@@ -147,7 +162,7 @@ export class Files {
 
     const shelf = size >= LARGE_FILE && path.startsWith('/') ? this.#shelf : undefined;
     const shelved = shelf?.loadStamp(path);
-    const stamp: Stamp = shelved?.[0] === signature ? shelved : [signature, digestOfFile(under(this.root, path))];
+    const stamp: Stamp = shelved?.[0] === signature ? shelved : [signature, digestOfPath(under(this.root, path))];
     if (!young) {
       this.stamps.set(path, stamp);
       this.stampsChanged = true;

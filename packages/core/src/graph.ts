@@ -59,8 +59,8 @@ export interface Job {
 export interface Trace {
   /** The variables that mattered. */
   variables?: string[];
-  /** Files that the outputs refer to, and that some later job will read. */
-  deferred?: string[];
+  /** Files that the outputs refer to, and that some later job will read; `unknown` if they can't be named. */
+  deferred?: string[] | 'unknown';
   /** Why the result must not be reused. */
   volatile?: string;
   /** Added to what the job printed, where a fallback's pattern can see it. */
@@ -78,8 +78,8 @@ export type Tracer = (
 export interface Hooks {
   /** Finds out what a job with a `depfile` read. */
   trace?: Tracer;
-  /** Steps that are too small for a process. Each gets its job's arguments. Their key holds the version of this code. */
-  builtIns?: Record<string, (args: readonly string[]) => void>;
+  /** Steps that are too small for a process. Each gets its job's arguments, and gives a message if it fails. */
+  builtIns?: Record<string, (args: readonly string[]) => string | undefined>;
 }
 
 /** The jobs of one command. */
@@ -89,6 +89,8 @@ export interface Plan extends Hooks {
   deliver?: Record<string, string>;
   /** Files whose text the plan itself supplies, by path. They are delivered with the rest. */
   write?: Record<string, string>;
+  /** Files that a job may write in place. They aren't cached, but the command runs again if one is changed or lost. */
+  sideFiles?: string[];
   /** Plans the jobs that can't be known before these have run. `fetch` gives the path of a finished temp. */
   next?(reader: Reader, fetch: (temp: string) => Promise<string>): Promise<Plan>;
   /** What the planning tool printed. It is shown with the jobs' diagnostics. */

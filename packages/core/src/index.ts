@@ -11,7 +11,6 @@ export { messageOf, Problem } from './problem.ts';
 export { killTree } from './process.ts';
 export type { Outcome, Reader } from './reader.ts';
 export { fitArguments } from './response-file.ts';
-export { removeHistory } from './state.ts';
 export { defaultCacheDir } from './store.ts';
 export { findProgram, toolIdentity } from './tool.ts';
 export { Workspace } from './workspace.ts';

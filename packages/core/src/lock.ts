@@ -1,3 +1,4 @@
+import { connect, createServer } from 'node:net';
 import { shortName } from './digest.ts';
 import type { Release, Tokens } from './slots.ts';
 
@@ -6,8 +7,7 @@ function address(name: string): string {
   return `\0offload-${shortName([process.getuid?.(), name])}`;
 }
 
-async function tryLock(name: string): Promise<Release | undefined> {
-  const { createServer } = await import('node:net');
+function tryLock(name: string): Promise<Release | undefined> {
   const waiters: { destroy(): void }[] = [];
   const server = createServer((socket) => waiters.push(socket.on('error', () => {})));
   const release = (): void => {
@@ -29,7 +29,6 @@ export async function lock(name: string, signal?: AbortSignal, onWait?: () => vo
     const release = await tryLock(name);
     if (release) return release;
     if (first) onWait?.();
-    const { connect } = await import('node:net');
     await new Promise((resolve) => {
       const socket = connect({ path: address(name), signal });
       socket.on('error', () => {}).on('close', resolve);

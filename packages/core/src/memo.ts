@@ -18,7 +18,11 @@ export class NotingReader implements Reader {
   }
 
   reads(): Digest[] {
-    return [...(this.#paths.size > 0 ? [this.#workspace.validator.note(this.#paths)] : []), ...this.#lists];
+    // What lies outside the project is mostly the same for all jobs, so in a list of its own it is kept once.
+    const paths = [...this.#paths];
+    const groups = [false, true].map((outside) => paths.filter((path) => path.startsWith('/') === outside));
+    const own = groups.flatMap((group) => (group.length > 0 ? this.#workspace.validator.note(group) : []));
+    return [...new Set([...own, ...this.#lists])];
   }
 
   /** Takes on what some other piece of work read. */

@@ -17,6 +17,10 @@ export interface CommandRecord {
   reads: Digest[];
   /** Every file that it put in place. */
   outputs: string[];
+  /** The outputs that the command named, if several. */
+  declared?: readonly string[];
+  /** Those that can be run. */
+  executables: string[];
   diagnostics: Diagnostic[];
   notice?: string;
   salt: string;

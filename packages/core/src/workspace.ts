@@ -11,7 +11,7 @@ import { runProcess } from './process.ts';
 import type { Outcome } from './reader.ts';
 import { type JobRecord, Validator } from './record.ts';
 import { Slots } from './slots.ts';
-import { type CommandRecord, loadState, saveState } from './state.ts';
+import { type CommandRecord, loadState, removeHistory, saveState } from './state.ts';
 import { Store } from './store.ts';
 
 export interface WorkspaceOptions {
@@ -101,6 +101,12 @@ export class Workspace {
     this.memos.changed = false;
   }
 
+  forgetCommand(name: string): void {
+    if (this.stateDir) removeHistory(this.stateDir, name);
+    this.commands.delete(name);
+    this.commandsChanged = true;
+  }
+
   /** Writes the state if it has changed, with only the lists and stamps that something still refers to. */
   saveState(): void {
     const { files, memos, validator, stateDir } = this;
@@ -109,7 +115,7 @@ export class Workspace {
     const paths = new Set(validator.paths(reads));
     try {
       saveState(stateDir, {
-        stamps: [...files.stamps].filter(([path]) => paths.has(path)),
+        stamps: [...files.stamps].filter(([path]) => paths.has(path) || files.hasSeen(path)),
         lists: reads.map((list) => [list, validator.facts(list) ?? [[list, 'lost']]]),
         memos: [...memos.used],
         commands: [...this.commands],

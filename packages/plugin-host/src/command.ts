@@ -10,7 +10,7 @@ export const command: Kind = {
   keys: ['run', 'inputs', 'outputs'],
   sourcesOptional: true,
 
-  plan(target) {
+  async plan(target) {
     if (target.config.sources) target.fail('sources', 'a command has no sources', 'List what it reads in `inputs`.');
     const [program, ...args] = stringList(target, 'run', "['node', 'generate.js']");
     const [first, ...others] = stringList(target, 'outputs', "['build/generated/table.h']").map((path) =>
@@ -22,7 +22,9 @@ export const command: Kind = {
     const outputs: [string, ...string[]] = [first, ...others];
     const needs = target.deps.flatMap((dep) => dep.outputs);
     const listed =
-      target.config.inputs === undefined ? [] : target.files(stringList(target, 'inputs', "['generate.js']"), 'inputs');
+      target.config.inputs === undefined
+        ? []
+        : await target.files(stringList(target, 'inputs', "['generate.js']"), 'inputs');
     const both = outputs.find((path) =>
       stringList(target, 'inputs', '', []).some((input) => projectPath(target.root, input) === path),
     );

@@ -135,7 +135,7 @@ export interface Target {
   /** The path of a tool that belongs to its compiler. */
   tool(name: string): Promise<string>;
   /** The files that some paths and globs name, those that its deps generate included. `key` is for errors. */
-  files(patterns: readonly string[], key: string): string[];
+  files(patterns: readonly string[], key: string): Promise<string[]>;
   /** Stops the build with a message about one of its keys. */
   fail(key: string, message: string, fix?: string): never;
 }

@@ -31,8 +31,6 @@ export interface Project {
   targets: PlannedTarget[];
   commands: Command[];
   compileEntries: CompileEntry[];
-  /** The folders that its globs search, each with whether they go below it. */
-  globbed: Map<string, boolean>;
 }
 
 /** Everything that can be wrong with a config or a toolchain comes out here, before anything compiles. */
@@ -43,7 +41,6 @@ export async function planProject(
 ): Promise<Project> {
   const { profile, env, exact } = selection;
   const platforms = plugins.flatMap((plugin) => plugin.toolchains ?? []);
-  const globbed = new Map<string, boolean>();
   const context: ProjectContext = {
     config,
     file,
@@ -67,7 +64,6 @@ export async function planProject(
       configured: parseArchs(config.archs ?? [], (index) => `${file}: archs[${index}]`, platforms),
     },
     compileEntries: [],
-    onGlob: (base, deep) => globbed.set(base, deep || globbed.get(base) === true),
   };
 
   const planned = new Map<string, PlannedTarget>();
@@ -79,10 +75,11 @@ export async function planProject(
       deps.flatMap((dep) => planned.get(dep) ?? []),
       context,
     );
+    await target.findSources();
     sources += target.sources.length;
     checkLimit('sources', sources, `${file}: targets`);
     const maker = kindFor(target, kind, plugins);
-    await target.prepare();
+    await target.findToolchain();
     const product = await planWith(maker, target, kind);
     const { platform, archs } = target;
     planned.set(name, {
@@ -111,7 +108,7 @@ export async function planProject(
   }
   const commands = targets.flatMap((target) => target.commands);
   checkOutputs(commands, file);
-  return { targets, commands, compileEntries: context.compileEntries, globbed };
+  return { targets, commands, compileEntries: context.compileEntries };
 }
 
 function kindFor(target: ResolvedTarget, name: string, plugins: readonly Plugin[]): Kind {

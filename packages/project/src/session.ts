@@ -1,18 +1,9 @@
 import { mkdirSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import {
-  Build,
-  cacheLimit,
-  defaultCacheDir,
-  lock,
-  Problem,
-  type Reader,
-  removeHistory,
-  under,
-  Workspace,
-} from '@offload/core';
+import { Build, cacheLimit, defaultCacheDir, lock, Problem, type Reader, Workspace } from '@offload/core';
 import { writeCompileCommands } from './compile-commands.ts';
 import { evaluateConfig, findConfigFile } from './config-file.ts';
+import { removeLeftovers } from './leftovers.ts';
 import type { BuildOptions, Edition } from './options.ts';
 import { projectPath } from './paths.ts';
 import { type LoadedConfig, type Project, planProject, type Selection } from './project.ts';
@@ -90,8 +81,12 @@ export class Session {
     return unlock;
   }
 
-  plan(loaded: LoadedConfig, reader: Reader): Promise<Project> {
-    return planProject(loaded, this.selection, reader);
+  async plan(loaded: LoadedConfig, reader: Reader): Promise<Project> {
+    const project = await planProject(loaded, this.selection, reader);
+    const isWhole = this.selection.targets.length === 0;
+    // A glob may have matched a leftover.
+    const changed = !this.#options.dryRun && removeLeftovers(this.workspace, project.commands, loaded.outDir, isWhole);
+    return changed ? this.plan(loaded, reader) : project;
   }
 
   /** `reopen` looks at the jobs of commands that are up to date too. */
@@ -125,7 +120,6 @@ export class Session {
     );
     try {
       const ok = await build.run();
-      if (ok && isWhole) this.#dropVanished(project);
       if (ok && workspace.commandsChanged) build.aids.prune();
       return ok;
     } finally {
@@ -138,32 +132,6 @@ export class Session {
   async close(): Promise<void> {
     this.workspace.close();
     await this.#disposePlugins();
-  }
-
-  /** Removes what the commands that the config no longer has made, unless somebody has changed it since. */
-  #dropVanished({ commands }: Project): void {
-    const { workspace } = this;
-    if (workspace.commands.size === commands.length) return;
-    const current = new Set(commands.flatMap((command) => command.outputs));
-    const names = new Set(commands.map((command) => command.outputs[0]));
-    const profileDir = resolve(workspace.stateDir ?? '', '../..', this.selection.profile);
-    for (const [name, { outputs, reads }] of workspace.commands) {
-      if (names.has(name)) continue;
-      const made = new Map(
-        reads.flatMap((list) => workspace.validator.facts(list)?.filter(([path]) => outputs.includes(path)) ?? []),
-      );
-      for (const [path, fact] of made) {
-        const isOurs =
-          !current.has(path) &&
-          resolve(workspace.root, path).startsWith(`${profileDir}/`) &&
-          workspace.files.fact(path) === fact;
-        if (isOurs) rmSync(under(workspace.root, path), { force: true });
-        workspace.files.forget(path);
-      }
-      removeHistory(workspace.stateDir ?? '', name);
-      workspace.commands.delete(name);
-      workspace.commandsChanged = true;
-    }
   }
 
   async #disposePlugins(): Promise<void> {

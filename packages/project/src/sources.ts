@@ -12,14 +12,14 @@ export interface GroupedSource extends Source {
 const HEADER = /\.(?:h|hh|hpp|hxx|cuh|inc|inl|ipp|tcc)$/;
 
 /** A target's sources, each once, in the order of their first mention. One in several groups gets the settings of all. */
-export function resolveSources(
+export async function resolveSources(
   entries: TargetBase['sources'] = [],
   where: string,
   platforms: readonly Platform[],
   scope: GlobScope,
-): GroupedSource[] {
+): Promise<GroupedSource[]> {
   const { root } = scope.reader;
-  const isExcluded = excluder(
+  const isExcluded = await excluder(
     entries.filter((entry) => typeof entry === 'string'),
     root,
   );
@@ -28,10 +28,10 @@ export function resolveSources(
   for (const [index, entry] of entries.entries()) {
     const group = typeof entry === 'string' ? undefined : entry;
     const patterns = [typeof entry === 'string' ? entry : entry.files].flat();
-    const isExcludedHere = group ? excluder(patterns, root) : () => false;
+    const isExcludedHere = await excluder(group ? patterns : [], root);
     for (const [position, pattern] of patterns.entries()) {
       const place = `${where}[${index}]${group ? `.files[${position}]` : ''}`;
-      for (const path of isExclusion(pattern) ? [] : expand(pattern, place, scope)) {
+      for (const path of isExclusion(pattern) ? [] : await expand(pattern, place, scope)) {
         if (isExcluded(path) || isExcludedHere(path) || HEADER.test(path)) continue;
         const source = found.get(path) ?? { groups: [], where: place };
         if (group && !source.groups.includes(group)) source.groups.push(group);

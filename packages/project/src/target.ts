@@ -43,14 +43,14 @@ export class ResolvedTarget implements Target {
   readonly env: Target['env'];
   readonly outDir: string;
   readonly deps: readonly PlannedTarget[];
-  readonly sources: readonly GroupedSource[];
-  readonly platform: string | undefined;
+  sources: readonly GroupedSource[] = [];
+  platform: string | undefined;
   archs: readonly string[] = [];
   readonly #project: ProjectContext;
   readonly #inherited: Inheritance;
   readonly #scope: GlobScope;
   /** The language of its device code. */
-  readonly #offload: string | undefined;
+  #offload: string | undefined;
   #runtime: Runtime | undefined;
 
   constructor(name: string, deps: readonly PlannedTarget[], project: ProjectContext) {
@@ -64,7 +64,12 @@ export class ResolvedTarget implements Target {
     this.#inherited = mergeInheritance(deps.map((dep) => dep.handedOn));
     if (this.config.public) this.#inherited.settings.push(this.config.public);
     this.#scope = { ...project, generated: new Set(this.#inherited.generated) };
-    this.sources = resolveSources(this.config.sources, this.#where('sources'), project.platforms, this.#scope);
+  }
+
+  /** Finds its sources, which tell its platform. */
+  async findSources(): Promise<void> {
+    const project = this.#project;
+    this.sources = await resolveSources(this.config.sources, this.#where('sources'), project.platforms, this.#scope);
 
     const languages = [...new Set(this.sources.map((source) => source.language))];
     const [offload, other] = languages.filter((language) => project.toolchains.platformOf(language).archs);
@@ -84,7 +89,7 @@ export class ResolvedTarget implements Target {
   }
 
   /** Finds the toolchain for its device code, which also checks its archs. */
-  async prepare(): Promise<void> {
+  async findToolchain(): Promise<void> {
     const { toolchains, archs, platforms } = this.#project;
     const own =
       this.config.archs && parseArchs(this.config.archs, (index) => `${this.#where('archs')}[${index}]`, platforms);
@@ -188,12 +193,14 @@ export class ResolvedTarget implements Target {
     return (this.#runtime?.toolchain ?? (await this.#hostToolchain(this.#isCxx() ? 'cxx' : 'c'))).tool(name);
   }
 
-  files(patterns: readonly string[], key: string): string[] {
-    const isExcluded = excluder(patterns, this.root);
-    const files = patterns.flatMap((pattern, index) =>
-      isExclusion(pattern) ? [] : expand(pattern, `${this.#where(key)}[${index}]`, this.#scope),
+  async files(patterns: readonly string[], key: string): Promise<string[]> {
+    const isExcluded = await excluder(patterns, this.root);
+    const files = await Promise.all(
+      patterns.map((pattern, index) =>
+        isExclusion(pattern) ? [] : expand(pattern, `${this.#where(key)}[${index}]`, this.#scope),
+      ),
     );
-    return [...new Set(files)].filter((path) => !isExcluded(path));
+    return [...new Set(files.flat())].filter((path) => !isExcluded(path));
   }
 
   fail(key: string, message: string, fix?: string): never {

@@ -39,7 +39,6 @@ export function replaceSection(object: Buffer, placeholder: Buffer, content: Uin
 
   const index = sections.findIndex(({ bytes }) => bytes.subarray(0, placeholder.length).equals(placeholder));
   const replaced = sections[index];
-  if (!replaced && object.includes(placeholder)) throw new Error('the placeholder is not at the start of a section');
   // A source without kernels embeds nothing.
   if (!replaced) return object;
   // Older versions end the section with a NUL.
@@ -69,12 +68,17 @@ export function replaceSection(object: Buffer, placeholder: Buffer, content: Uin
   return result;
 }
 
-/** The same, as a job: `OBJECT PLACEHOLDER CONTENT OUTPUT`. */
+/** The same, as a job: `OBJECT PLACEHOLDER CONTENT OUTPUT`. It declines an object whose layout it can't reproduce. */
 export function replaceSectionInFile([
-  object = '',
-  placeholder = '',
+  objectPath = '',
+  placeholderPath = '',
   content = '',
   output = '',
-]: readonly string[]): void {
-  writeFileSync(output, replaceSection(readFileSync(object), readFileSync(placeholder), readFileSync(content)));
+]: readonly string[]): string | undefined {
+  const [object, placeholder] = [readFileSync(objectPath), readFileSync(placeholderPath)];
+  const result = replaceSection(object, placeholder, readFileSync(content));
+  if (result.includes(placeholder) || !replaceSection(object, placeholder, placeholder).equals(object))
+    return 'an unknown layout';
+  writeFileSync(output, result);
+  return undefined;
 }

@@ -6,8 +6,9 @@ import type { Rewritten } from './rewrite.ts';
 const PLACEHOLDER = 'offload\x01\x02fatbin\x03';
 export const EMBED = 'replace-section';
 const PLACEHOLDER_TEMP = 'placeholder.bin';
-/** Under these the object is bitcode, or the compiler looks at the fat binary's size. */
-const OFF = /^-(?:flto|ffat-lto-objects|fsanitize=|mcmodel=(?:medium|large)|fpass-plugin|load$)/;
+/** Under these the object is bitcode, has another layout, or holds the fat binary's size. */
+const OFF =
+  /^-(?:flto|ffat-lto-objects|fsanitize=|mcmodel=(?:medium|large)|fpass-plugin|load$|-compress-debug-sections|msave-temp-labels)/;
 
 /**
  * The host compile waits for the device code only to embed it. So compile it with a placeholder, beside the device
@@ -42,6 +43,7 @@ export function splitHost(job: Job): Rewritten {
       args: [{ temp: hollow }, placeholder, { temp: binary }, { temp: output }],
       outputs: [output],
       effort: 1,
+      fallback: { job, pattern: '[^]' },
     },
   ];
 }

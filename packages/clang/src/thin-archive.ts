@@ -1,0 +1,38 @@
+import { closeSync, openSync, readFileSync, readSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { type Reader, under } from '@offload/core';
+
+const MAGIC = '!<thin>\n';
+const HEADER_BYTES = 60;
+
+/** The files, and the members of those that are thin archives: such an archive holds only its members' names. */
+export function withThinMembers(paths: readonly string[], reader: Reader): string[] {
+  const all = new Set(paths);
+  for (const path of all) {
+    if (/\.(?:o|so|bc|c|cc|cpp|cxx|cu|hip)$/.test(path) || reader.peek(path) !== 'file') continue;
+    for (const name of memberNames(under(reader.root, path))) all.add(under(dirname(path), name));
+  }
+  return [...all];
+}
+
+function memberNames(path: string): string[] {
+  const start = Buffer.alloc(MAGIC.length);
+  const descriptor = openSync(path, 'r');
+  readSync(descriptor, start);
+  closeSync(descriptor);
+  if (start.toString() !== MAGIC) return [];
+
+  // The table of names is called `//`. Only the table of symbols may come before it.
+  const archive = readFileSync(path);
+  for (let at = MAGIC.length; at + HEADER_BYTES <= archive.length; ) {
+    const header = archive.toString('latin1', at, at + HEADER_BYTES);
+    const end = at + HEADER_BYTES + (Math.abs(Number(header.slice(48, 58))) || 0);
+    if (header.startsWith('// '))
+      return archive
+        .toString('utf8', at + HEADER_BYTES, end)
+        .split('/\n')
+        .slice(0, -1);
+    at = end + (end % 2);
+  }
+  return [];
+}
