@@ -1,9 +1,12 @@
 // Makes dist/: the workspaces as one bundle, their declarations, and the licences of the packages bundled with them.
+
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
+import { Script } from 'node:vm';
 import { build } from 'esbuild';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
@@ -28,23 +31,55 @@ function sourceDigest() {
   return hash.digest('hex');
 }
 
-/** Only the root's `dependencies` stay outside. Loading the others from their many files would slow every start. */
-async function bundle() {
+/**
+ * Only the root's `dependencies` stay outside. Loading the others from their many files would slow every start.
+ * @satisfies {import('esbuild').BuildOptions}
+ */
+const COMMON = {
+  absWorkingDir: root,
+  bundle: true,
+  platform: 'node',
+  target: 'node20.19',
+  external: Object.keys(manifest.dependencies),
+  define: { PACKAGE_VERSION: JSON.stringify(manifest.version), SOURCE_DIGEST: JSON.stringify(sourceDigest()) },
+  metafile: true,
+  logLevel: 'warning',
+};
+
+async function bundleLibraries() {
+  const banner = { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" };
   const { metafile } = await build({
-    absWorkingDir: root,
-    entryPoints: { ...LIBRARIES, cli: 'packages/cli/src/main.ts' },
+    ...COMMON,
+    entryPoints: LIBRARIES,
     outdir: dist,
-    bundle: true,
-    splitting: true,
     format: 'esm',
-    platform: 'node',
-    target: 'node20.19',
-    external: Object.keys(manifest.dependencies),
-    define: { PACKAGE_VERSION: JSON.stringify(manifest.version), SOURCE_DIGEST: JSON.stringify(sourceDigest()) },
-    banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
-    metafile: true,
-    logLevel: 'warning',
+    splitting: true,
+    banner,
   });
+  return Object.keys(metafile.inputs);
+}
+
+/** One script with its bytecode, for bin/offload.js. It is a function of `require` and `import`, which scripts lack. */
+async function bundleCli() {
+  const entryPoints = ['packages/cli/src/main.ts'];
+  const { metafile, outputFiles } = await build({
+    ...COMMON,
+    entryPoints,
+    define: { ...COMMON.define, 'import.meta.url': 'importMetaUrl' },
+    format: 'iife',
+    globalName: 'cli',
+    legalComments: 'none',
+    write: false,
+  });
+  const body = (outputFiles[0]?.text ?? '').replaceAll('await import(', 'await importModule(');
+  const source = `(function (require, importModule, importMetaUrl) {${body}\nreturn cli;\n})`;
+  writeFileSync(join(dist, 'cli.js'), source);
+
+  // V8 compiles a function when it is first called, unless told otherwise. It must be told back before it serialises.
+  setFlagsFromString('--no-lazy');
+  const script = new Script(readFileSync(join(dist, 'cli.js'), 'latin1'));
+  setFlagsFromString('--lazy');
+  writeFileSync(join(dist, 'cli.js.bytecode'), script.createCachedData());
   return Object.keys(metafile.inputs);
 }
 
@@ -94,5 +129,5 @@ function writeDeclarations() {
 }
 
 rmSync(dist, { recursive: true, force: true });
-writeLicences(await bundle());
+writeLicences([...(await bundleLibraries()), ...(await bundleCli())]);
 writeDeclarations();

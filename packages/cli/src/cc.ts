@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import { appendFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { errorEvent, launch, Problem } from '@offload/api/internal';
 import { interruption } from './interrupt.ts';
@@ -14,7 +15,7 @@ export async function cc(argv: string[]): Promise<number> {
   const { env, stdout, stderr } = process;
   const style = styleFor(stderr);
   const { signal, release } = interruption();
-  const log = await openLog(env.OFFLOAD_LOG, argv);
+  const log = openLog(env.OFFLOAD_LOG, argv);
   try {
     const launched = await launch(argv, {
       env,
@@ -41,9 +42,8 @@ export async function cc(argv: string[]): Promise<number> {
 }
 
 /** `OFFLOAD_LOG` names a file that gets a JSON line for each event, since the launcher itself must stay quiet. */
-async function openLog(path: string | undefined, argv: string[]): Promise<(event: object) => void> {
+function openLog(path: string | undefined, argv: string[]): (event: object) => void {
   if (!path) return () => {};
-  const { appendFileSync } = await import('node:fs');
   return (event) =>
     appendFileSync(
       path,
