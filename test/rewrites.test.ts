@@ -279,4 +279,15 @@ describe('the preamble', () => {
       expect(await box.differencesFromClang()).toEqual([]);
     });
   }
+
+  test('with rocPRIM, which skips the guard, needs no fallback and gives the device code of plain clang', async () => {
+    const scan = 'rocprim::block_reduce<int, 64>().reduce(x[rocprim::flat_block_thread_id<64, 1, 1>()], *x);';
+    const source = `#include <hip/hip_runtime.h>\n#include <${TRIED[2].headers[0]}>\n__global__ void k(int *x) { ${scan} }`;
+    const box = sandbox({
+      'k.hip': source,
+      'offload.config.json': { ...ONE_ARCH, targets: { k: { kind: 'fatbin', sources: ['k.hip'] } } },
+    });
+    expect((await box.build()).ran.filter((job) => job.startsWith('parse'))).toHaveLength(1);
+    expect(await box.differencesFromClang()).toEqual([]);
+  });
 });

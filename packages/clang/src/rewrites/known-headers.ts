@@ -23,7 +23,3 @@ export function isStandardHeader(name: string): boolean {
 export function isKnownHeader(name: string): boolean {
   return isStandardHeader(name) || SDK.test(name);
 }
-
-export function isRuntimeHeader(name: string): boolean {
-  return name === 'hip/hip_runtime.h' || name === 'cuda_runtime.h';
-}

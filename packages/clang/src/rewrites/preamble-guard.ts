@@ -7,7 +7,7 @@ import { FORCED_WRAPPER, lookUp, searchPathOf } from '../search-path.ts';
 import { isStandardHeader } from './known-headers.ts';
 import { includeLines, sharedOptions } from './preamble.ts';
 
-/** The SDKs whose headers the test suite holds to the comparison below, so that users needn't wait for it. */
+/** The SDKs whose headers the tests compare with plain clang, so that users needn't wait for it. */
 export const TRIED: { clang: number; versionIn: string; version: RegExp; headers: string[] }[] = [
   {
     clang: 19,
@@ -20,6 +20,12 @@ export const TRIED: { clang: number; versionIn: string; version: RegExp; headers
     versionIn: 'cuda_runtime_api.h',
     version: /define CUDART_VERSION\s+13000\s/,
     headers: ['__clang_cuda_runtime_wrapper.h', 'cuda.h', 'cuda_runtime.h', 'cuda_runtime_api.h'],
+  },
+  {
+    clang: 19,
+    versionIn: 'rocprim/rocprim_version.hpp',
+    version: /define ROCPRIM_VERSION 2 \* 100000 \+ 10 \* 100 /,
+    headers: ['rocprim/rocprim.hpp'],
   },
 ];
 

@@ -1,7 +1,7 @@
 import { type Arg, digestOf, type Job, type Reader } from '@offload/core';
 import { depfileArgs, findFlag, isCc1, splitCc1, valuesOf, without, withoutDepfile } from '../args.ts';
 import { FORCED_WRAPPER, isWithin, searchPathOf } from '../search-path.ts';
-import { isRuntimeHeader } from './known-headers.ts';
+import { isStandardHeader } from './known-headers.ts';
 import type { Prefix } from './prefix.ts';
 import type { Rewritten } from './rewrite.ts';
 
@@ -29,8 +29,9 @@ export function preambleObstacle(job: Job): string | undefined {
  */
 export function usePreamble(job: Job, { headers, guards }: Prefix): Rewritten {
   const wrapper = valuesOf(job.args, '-include').find((name) => FORCED_WRAPPER.test(name));
-  const throughRuntime = headers.findIndex(isRuntimeHeader) + 1;
-  const layers = [headers.slice(0, throughRuntime), headers.slice(throughRuntime)].filter((layer) => layer.length > 0);
+  // The SDK's headers share a layer. A device constant of one layer that the next instantiates becomes a host variable.
+  const throughSdk = headers.findLastIndex((header) => !isStandardHeader(header)) + 1;
+  const layers = [headers.slice(0, throughSdk), headers.slice(throughSdk)].filter((layer) => layer.length > 0);
   if (!wrapper && layers.length === 0) return 'the source starts with no SDK or standard header';
 
   const bottom = wrapper ? precompile(job, [], undefined, wrapper) : undefined;
