@@ -4,7 +4,7 @@ import { driverEnv, type Env } from './environment.ts';
 import type { DriverCommand } from './plan.ts';
 import { expandResponseFiles } from './response-file.ts';
 import { isWithin, type SearchPath, searchPathOf } from './search-path.ts';
-import { filesCompiled, filesLinked } from './trace.ts';
+import { explore, filesCompiled, filesLinked } from './trace.ts';
 import { traceCompile } from './trace-compile.ts';
 import { libraryFoldersOf, traceLink } from './trace-link.ts';
 
@@ -62,6 +62,7 @@ export async function planGccCommand(
     return {
       jobs: [job],
       volatile,
+      explore,
       trace: async (_, run, reader) => traceLink(filesLinked(run, reader), args, folders, reader),
     };
   }
@@ -79,7 +80,7 @@ export async function planGccCommand(
     const untracked = read.find((path) => !isWithin(path, search.system) && isHidden(path));
     return untracked === undefined ? found : { ...found, volatile: `GCC doesn't say all that ${untracked} depends on` };
   };
-  return { jobs: [job], volatile, trace };
+  return { jobs: [job], volatile, trace, explore };
 }
 
 function gccSearchPath(args: string[], env: Env, verboseOutput: string): SearchPath {

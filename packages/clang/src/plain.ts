@@ -4,7 +4,7 @@ import { type Listing, MARK } from './driver.ts';
 import { driverEnv, jobEnv, type UserEnv } from './environment.ts';
 import { filesNamedIn, outputsOf, stepOf } from './jobs.ts';
 import type { Obstacle } from './obstacles.ts';
-import { filesLinked, trace } from './trace.ts';
+import { explore, filesLinked, trace } from './trace.ts';
 import { libraryFoldersOf, traceLink } from './trace-link.ts';
 
 const SIDE_FILE_OPTIONS = [
@@ -70,6 +70,7 @@ export function plainPlan(
       job === driver
         ? traceLink(filesLinked(run, reader), args, libraryFoldersOf(link ?? []), reader)
         : trace(job, run, reader),
+    explore,
     sideFiles: written.filter((path) => path !== output),
     notice: `runs as one plain command, without the cache: ${obstacle.reason}`,
     volatile: obstacle.untracked || (link && !traced) ? obstacle.reason : undefined,

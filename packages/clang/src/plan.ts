@@ -9,7 +9,7 @@ import { expandResponseFiles } from './response-file.ts';
 import { replaceSectionInFile } from './rewrites/elf-section.ts';
 import { EMBED } from './rewrites/host-split.ts';
 import { rewrite } from './rewrites/index.ts';
-import { trace } from './trace.ts';
+import { explore, trace } from './trace.ts';
 import { askDriverAboutUnit, type Unit } from './unit.ts';
 
 /** A driver command of a project. */
@@ -49,6 +49,7 @@ export async function planListing(
   return {
     ...plan,
     trace,
+    explore,
     builtIns: { [EMBED]: replaceSectionInFile },
     deliver: listed.deliver,
     stderr: listing.messages,

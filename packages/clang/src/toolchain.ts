@@ -126,6 +126,7 @@ export async function findTool({ compiler, env, isClang }: Driver, name: string,
 
 /** What a platform adds to a clang that it has chosen. */
 export interface Offload {
+  sdk: string | undefined;
   language: string;
   archs: readonly string[];
   /** They find the SDK, and come before the user's flags so that those win. */
@@ -138,7 +139,7 @@ export interface Offload {
   libraries: string[];
 }
 
-export interface OffloadToolchain extends Pick<Offload, 'archs' | 'hostFlags' | 'libraries'> {
+export interface OffloadToolchain extends Pick<Offload, 'sdk' | 'archs' | 'hostFlags' | 'libraries'> {
   compile(step: CompileStep & { rdc: boolean; arch?: string | undefined }): Invocation;
   link(step: LinkStep & { rdc: boolean }): Invocation;
   tool(name: string): Promise<string>;
@@ -148,8 +149,9 @@ const DEVICE_LINK_MUST_AGREE =
   /^--(?:no-)?offload-(?:new-driver|compress.*)$|^-f(?:no-)?offload-lto|^-mcode-object-version=/;
 
 export function offloadToolchain(driver: Driver, offload: Offload, reader: Reader): OffloadToolchain {
-  const { language, archs, sdkFlags, hostFlags, libraries } = offload;
+  const { sdk, language, archs, sdkFlags, hostFlags, libraries } = offload;
   return {
+    sdk,
     archs,
     hostFlags,
     libraries,

@@ -1,12 +1,11 @@
-import type { Job, Reader, Tracer } from '@offload/core';
+import type { Job, Reader, Run, Trace } from '@offload/core';
 import { isCc1 } from './args.ts';
 import { parseDepfile, parseLinkerDepfile } from './depfile.ts';
+import { exploreCompile, exploreLink } from './explore.ts';
 import { foreignHeaderIn } from './rewrites/preamble.ts';
 import { searchPathOf } from './search-path.ts';
 import { traceCompile } from './trace-compile.ts';
 import { libraryFoldersOf, traceLink } from './trace-link.ts';
-
-type Run = Parameters<Tracer>[1];
 
 export function filesCompiled({ depfile, isTemp }: Run): string[] {
   return parseDepfile(depfile).filter((path) => !isTemp(path));
@@ -17,7 +16,7 @@ export function filesLinked({ depfile, isTemp }: Run, reader: Reader): string[] 
 }
 
 /** The tracer for the jobs of clang's driver. */
-export const trace: Tracer = async (job: Job, run, reader) => {
+export async function trace(job: Job, run: Run, reader: Reader): Promise<Trace> {
   if (!isCc1(job)) return traceLink(filesLinked(run, reader), job.args, libraryFoldersOf(job.args), reader);
   const read = filesCompiled(run);
   const found = await traceCompile(
@@ -25,4 +24,17 @@ export const trace: Tracer = async (job: Job, run, reader) => {
     reader,
   );
   return { ...found, remark: foreignHeaderIn(job, read, reader) };
-};
+}
+
+export function explore(job: Job, run: Run, reader: Reader): void {
+  if (job.step === 'link') exploreLink(job.args, libraryFoldersOf(job.args), reader);
+  else if (job.depfile) {
+    const source = isCc1(job) ? job.args.at(-1) : job.args[job.args.lastIndexOf('-c') + 1];
+    exploreCompile(
+      [...(typeof source === 'string' ? [source] : []), ...filesCompiled(run)],
+      job.args,
+      searchPathOf(job.args),
+      reader,
+    );
+  }
+}

@@ -1,9 +1,10 @@
 import type { Build } from './build.ts';
 import { type Diagnostic, foldDiagnostics, type Printed } from './diagnostics.ts';
-import { type Digest, shortName } from './digest.ts';
+import { shortName } from './digest.ts';
 import { moveAtomically, under } from './disk.ts';
 import { tempsMadeBy, writtenTemp } from './execute.ts';
 import { type Command, type Hooks, type Job, nameOf, type Plan, tempsReadBy } from './graph.ts';
+import { FOLLOWS } from './reason.ts';
 import { allOrFirstError, type JobResult, jobId, type OpenCommand, Rebuilder, RerunFailed } from './rebuilder.ts';
 import type { Blob } from './record.ts';
 import { remainingPaths } from './scheduler.ts';
@@ -12,7 +13,7 @@ import { Temps } from './temps.ts';
 
 export interface CommandOrder {
   command: Command;
-  recipe: Digest;
+  recipe: string;
   salt: string;
   /** The cost of what must still run after it. */
   remaining: number;
@@ -21,7 +22,6 @@ export interface CommandOrder {
   /** In a dry run, something that it needs and that would be made first. */
   pendingInput?: string | undefined;
   waiting: AbortSignal;
-  running: AbortSignal;
   onFailure(): void;
 }
 
@@ -33,6 +33,8 @@ export interface CommandResult {
   /** The first job that failed, or none if the planning tool refused. */
   failure?: { job?: Job; exitStatus: number };
   lastJob?: string;
+  /** Which rewrites were left off, and why. */
+  notes: string[];
 }
 
 const USUAL_EFFORT = 30;
@@ -44,12 +46,12 @@ export class CommandRun {
   readonly #open: OpenCommand;
   readonly #stages: Plan[] = [];
   readonly #printed: Printed[] = [];
-  readonly #result: CommandResult = { status: 'built', diagnostics: [] };
+  readonly #result: CommandResult = { status: 'built', diagnostics: [], notes: [] };
   #delivered: string[] = [];
 
   constructor(build: Build, order: CommandOrder) {
     const { workspace, options } = build;
-    const { command, salt, waiting, running } = order;
+    const { command, salt, waiting } = order;
     const history =
       workspace.stateDir && !options.launcher ? loadHistory(workspace.stateDir, command.outputs[0]) : undefined;
     const temps = new Temps(`${options.scratchDir}/${shortName(command.outputs[0])}`);
@@ -60,9 +62,9 @@ export class CommandRun {
       temps,
       salt,
       waiting,
-      running,
+      openedAt: Date.now(),
       reader: workspace.reader(),
-      history: history ?? { jobs: {}, notes: [] },
+      history: history ?? { jobs: {} },
     };
   }
 
@@ -80,6 +82,7 @@ export class CommandRun {
     }
     result.diagnostics = foldDiagnostics(this.#printed);
     result.notice = this.#stages.find((plan) => plan.notice)?.notice;
+    result.notes = this.#stages.flatMap((plan) => plan.notes ?? []);
     if (this.#build.options.dryRun) return result;
     if (result.status === 'built') result.record = this.#record();
     this.#saveHistory();
@@ -88,22 +91,40 @@ export class CommandRun {
 
   async #runStages(): Promise<void> {
     const { command, reader, temps } = this.#open;
+    const { workspace, options } = this.#build;
+    if (options.dryRun && !command.needs.every((path) => workspace.files.exists(path))) return this.#reportUnplanned();
     for (let plan = await command.plan(reader); ; plan = await plan.next(reader, (name) => temps.place(name))) {
       this.#stages.push(plan);
       this.#printed.push({ failed: plan.refused !== undefined, stdout: '', stderr: plan.stderr ?? '' });
       if (plan.refused !== undefined) return this.#fail({ exitStatus: plan.refused });
       await this.#runJobs(plan);
       if (!plan.next || this.#result.status === 'failed') return;
-      if (this.#build.options.dryRun) {
-        this.#result.lastJob = this.#build.reportUnplanned(
-          command,
-          'it is planned once its inputs exist',
-          this.#after(),
-        );
-        this.#result.status = 'planned';
-        return;
-      }
+      if (options.dryRun) return this.#reportUnplanned();
     }
+  }
+
+  /** For a dry run: one event stands for the jobs that can't be listed yet. */
+  #reportUnplanned(): void {
+    const { command } = this.#open;
+    const { target, source, step } = command;
+    const id = `${command.outputs[0]}: ${step}`;
+    const reason = this.#pendingReason() ?? 'it is planned once its inputs exist';
+    this.#build.tally.job(command, {
+      type: 'job',
+      id,
+      target,
+      source,
+      step,
+      status: 'planned',
+      reason,
+      ms: 0,
+      after: this.#after(),
+    });
+    Object.assign(this.#result, { status: 'planned', lastJob: id });
+  }
+
+  #pendingReason(): string | undefined {
+    return this.#order.pendingInput && `${this.#order.pendingInput} will be made first`;
   }
 
   /** Jobs come in an order in which they could run one by one; each starts as soon as its inputs are known. */
@@ -118,19 +139,20 @@ export class CommandRun {
     const remaining = remainingPaths(tasks);
     const ids = jobs.map((job) => jobId(command, job));
     const earlier = this.#after();
+    this.#build.tally.planned(command, jobs.length);
     const settling: Promise<JobResult | undefined>[] = [];
 
     const settle = async (job: Job, index: number): Promise<JobResult | undefined> => {
       const makers = tasks[index]?.after ?? [];
       const inputs = await allOrFirstError(makers.map(async (maker) => settling[maker]));
       if (inputs.some((input) => !input || input.status === 'failed')) return undefined;
-      const planned = jobs[makers[inputs.findIndex((input) => input?.status === 'planned')] ?? -1];
+      const follows = inputs.some((input) => input?.status === 'planned');
       const result = await new Rebuilder(this.#build, this.#open, {
         job,
         hooks,
         priority: this.#order.remaining + (remaining[index] ?? 0) + this.#cost(job),
         after: makers.length > 0 ? makers.flatMap((maker) => ids[maker] ?? []) : earlier,
-        pendingInput: this.#order.pendingInput ?? planned?.outputs[0],
+        pendingInput: follows ? FOLLOWS.pending : this.#pendingReason(),
       }).result();
       if (result.status === 'failed') this.#fail({ job, exitStatus: result.exitStatus });
       if (result.status === 'planned' && this.#result.status === 'built') this.#result.status = 'planned';
@@ -171,7 +193,7 @@ export class CommandRun {
     // A launcher's caller goes by mtimes, so it gets a new file every time.
     const due = deliveries.filter(([temp, path]) => options.launcher || !isInPlace(temps.get(temp).blob, path));
     await allOrFirstError(due.map(([temp]) => temps.place(temp)));
-    this.#open.running.throwIfAborted();
+    workspace.signal?.throwIfAborted();
     for (const [temp, path] of due) {
       moveAtomically(`${temps.folder}/${temp}`, under(workspace.root, path));
       workspace.files.wrote(path, temps.get(temp).blob.digest);
@@ -179,7 +201,9 @@ export class CommandRun {
     const sideFiles = this.#stages.flatMap((plan) => plan.sideFiles ?? []);
     for (const path of sideFiles) workspace.files.forget(path);
     this.#delivered = [...deliveries.map(([, path]) => path), ...sideFiles];
-    reader.depend(...this.#delivered);
+    const outputs = workspace.reader();
+    outputs.depend(...this.#delivered);
+    reader.adopt(outputs.reads());
   }
 
   #record(): CommandRecord {
@@ -211,7 +235,6 @@ export class CommandRun {
     const names = new Set(this.#stages.flatMap((plan) => plan.jobs.flatMap(withFallbacks).map(nameOf)));
     saveHistory(workspace.stateDir, command.outputs[0], {
       jobs: Object.fromEntries(Object.entries(history.jobs).filter(([name]) => names.has(name))),
-      notes: this.#stages.flatMap((plan) => plan.notes ?? []),
     });
   }
 }

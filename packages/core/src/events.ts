@@ -61,7 +61,7 @@ export interface ProgressEvent {
   type: 'progress';
   done: number;
   total: number;
-  remainingMs: number;
+  remainingMs?: number;
 }
 
 export type EngineEvent = JobStartEvent | JobEvent | DiagnosticEvent | NoticeEvent | ErrorEvent | ProgressEvent;

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { type Digest, digestOfFile, digestOfJson, shortName } from './digest.ts';
 import { moveAtomically, under } from './disk.ts';
-import { argumentsOf, type Hooks, type Job, variablesOf } from './graph.ts';
+import { argumentsOf, type Hooks, type Job, type Run, variablesOf } from './graph.ts';
 import { type Measured, runProcess } from './process.ts';
 import type { Blob, JobRecord } from './record.ts';
 import { fitArguments } from './response-file.ts';
@@ -57,11 +57,21 @@ export async function execute(workspace: Workspace, execution: Execution): Promi
   record.stderr = record.stderr.replaceAll(`${folder}/`, '').replaceAll(`${fromRoot(workspace.root, folder)}/`, '');
   const complaint = complaintAbout(ended, job, folder);
   if (complaint) record.stderr += `error: ${basename(job.tool)} ${complaint}\n`;
-  if (complaint || ended.status !== 0) return { ...measured, status: ended.status || 1, record };
+  const firstUnsteady = (reads: Digest[]): string | undefined => {
+    const path = workspace.validator.firstUnsteady([...execution.declared, ...reads], start);
+    if (path !== undefined) workspace.unsteady.add(path);
+    return path;
+  };
+  if (complaint || ended.status !== 0) {
+    const reader = workspace.reader();
+    execution.hooks.explore?.(job, runOf(workspace, execution), reader);
+    firstUnsteady(reader.reads());
+    return { ...measured, status: ended.status || 1, record };
+  }
 
   record.outputs = tempsMadeBy(job).map((temp) => blobAt(`${folder}/${temp}`));
   const volatile = await addTrace(workspace, execution, record);
-  const unsteady = workspace.validator.firstUnsteady([...execution.declared, ...record.reads], start);
+  const unsteady = firstUnsteady(record.reads);
   return { ...measured, record, volatile: unsteady === undefined ? volatile : `${unsteady} changed while it was read` };
 }
 
@@ -108,17 +118,22 @@ function complaintAbout({ status, signal, stderr }: Measured, job: Job, folder: 
   return missing && `did not write ${missing}`;
 }
 
-async function addTrace(
-  workspace: Workspace,
-  { job, folder, hooks: { trace } }: Execution,
-  record: JobRecord,
-): Promise<string | undefined> {
-  if (!job.depfile || !trace) return undefined;
-  if (!isFile(`${folder}/${job.depfile}`)) return `${basename(job.tool)} did not say what it read`;
-  const own = [folder, fromRoot(workspace.root, folder), workspace.stateDir ?? folder].map((path) => `${path}/`);
-  const isTemp = (path: string): boolean => own.some((prefix) => path.startsWith(prefix));
+function runOf({ root, stateDir }: Workspace, { job, folder }: Execution): Run {
+  const own = [folder, stateDir ?? folder].flatMap((path) => [`${path}/`, `${fromRoot(root, path)}/`]);
+  const depfile = `${folder}/${job.depfile}`;
+  return {
+    depfile: isFile(depfile) ? readFileSync(depfile, 'utf8') : '',
+    isTemp: (path) => own.some((prefix) => path.startsWith(prefix)),
+  };
+}
+
+async function addTrace(workspace: Workspace, execution: Execution, record: JobRecord): Promise<string | undefined> {
+  const { job, hooks } = execution;
+  if (!job.depfile || !hooks.trace) return undefined;
+  const run = runOf(workspace, execution);
+  if (run.depfile === '') return `${basename(job.tool)} did not say what it read`;
   const reader = workspace.reader();
-  const found = await trace(job, { depfile: readFileSync(`${folder}/${job.depfile}`, 'utf8'), isTemp }, reader);
+  const found = await hooks.trace(job, run, reader);
 
   const variables = Object.entries(variablesOf(job)).filter(([name]) => found.variables?.includes(name));
   record.variables = Object.fromEntries(variables);

@@ -82,6 +82,25 @@ export class Files {
     return this.#sight(path).size;
   }
 
+  /** How many paths it has looked at. */
+  get count(): number {
+    return this.#seen.size;
+  }
+
+  /** The paths whose facts were taken. */
+  examined(): string[] {
+    return [...this.#seen].flatMap(([path, { fact }]) => (fact === undefined ? [] : path));
+  }
+
+  /** Whether the disk now contradicts a fact that was taken. The view itself stays as it was. */
+  hasChanged(path: string): boolean {
+    const before = this.#seen.get(path);
+    if (before?.fact === undefined) return false;
+    const now = this.#look(path);
+    if (now.signature === before.signature && !before.young) return false;
+    return this.#examine(path, now) !== before.fact || (now.isFile && now.executable !== before.executable);
+  }
+
   hasSeen(path: string): boolean {
     return this.#seen.has(path);
   }
@@ -90,9 +109,13 @@ export class Files {
     if (this.#seen.delete(path)) this.revision++;
   }
 
-  forgetAll(): void {
-    this.#seen.clear();
-    this.revision++;
+  /** Sees anew each path that may have changed. */
+  refresh(): void {
+    for (const [path, before] of this.#seen) {
+      if (!before.young && this.#look(path).signature === before.signature) continue;
+      this.forget(path);
+      if (before.fact !== undefined) this.fact(path);
+    }
   }
 
   /** Notes a file that this build just put in place, sparing a second hash. */

@@ -67,17 +67,20 @@ export interface Trace {
   remark?: string;
 }
 
-/** `isTemp` tells the build's own passing files, which no record may name. */
-export type Tracer = (
-  job: Job,
-  run: { depfile: string; isTemp(path: string): boolean },
-  reader: Reader,
-) => Promise<Trace>;
+/** What a job that has ended left behind. */
+export interface Run {
+  /** The text of its depfile; empty if it wrote none. */
+  depfile: string;
+  /** Tells the build's own passing files, which no record may name. */
+  isTemp(path: string): boolean;
+}
 
 /** The code that a plan's jobs refer to. It holds for the plans that follow through `next` too. */
 export interface Hooks {
   /** Finds out what a job with a `depfile` read. */
-  trace?: Tracer;
+  trace?(job: Job, run: Run, reader: Reader): Promise<Trace>;
+  /** Notes the paths whose change could mend a job that failed, so that a watch tries again. */
+  explore?(job: Job, run: Run, reader: Reader): void;
   /** Steps that are too small for a process. Each gets its job's arguments, and gives a message if it fails. */
   builtIns?: Record<string, (args: readonly string[]) => string | undefined>;
 }

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { type Digest, digestOf, digestOfJson } from './digest.ts';
 import { under, writeAtomically } from './disk.ts';
+import type { Fact } from './files.ts';
 import type { Outcome, Reader } from './reader.ts';
 import type { JobRecord } from './record.ts';
 import type { Workspace } from './workspace.ts';
@@ -9,7 +10,8 @@ import type { Workspace } from './workspace.ts';
 export class NotingReader implements Reader {
   readonly root: string;
   readonly #workspace: Workspace;
-  readonly #paths = new Set<string>();
+  /** Each as it was first seen. In a watch, it may be seen anew before the reader is done. */
+  readonly #facts = new Map<string, Fact>();
   readonly #lists = new Set<Digest>();
 
   constructor(workspace: Workspace) {
@@ -19,8 +21,8 @@ export class NotingReader implements Reader {
 
   reads(): Digest[] {
     // What lies outside the project is mostly the same for all jobs, so in a list of its own it is kept once.
-    const paths = [...this.#paths];
-    const groups = [false, true].map((outside) => paths.filter((path) => path.startsWith('/') === outside));
+    const facts = [...this.#facts].sort(([a], [b]) => (a < b ? -1 : 1));
+    const groups = [false, true].map((outside) => facts.filter(([path]) => path.startsWith('/') === outside));
     const own = groups.flatMap((group) => (group.length > 0 ? this.#workspace.validator.note(group) : []));
     return [...new Set([...own, ...this.#lists])];
   }
@@ -35,8 +37,9 @@ export class NotingReader implements Reader {
   }
 
   fact(path: string): string {
-    this.#paths.add(path);
-    return this.#workspace.files.fact(path);
+    const fact = this.#facts.get(path) ?? this.#workspace.files.fact(path);
+    this.#facts.set(path, fact);
+    return fact;
   }
 
   exists(path: string): boolean {
@@ -67,6 +70,7 @@ export class NotingReader implements Reader {
     if (this.fact(path) === digest) return;
     writeAtomically(under(this.root, path), text);
     this.#workspace.files.wrote(path, digest);
+    this.#facts.set(path, digest);
   }
 
   run(argv: readonly string[], options: { env: Record<string, string>; cwd?: string }): Promise<Outcome> {

@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import { constants } from 'node:os';
+import { killTree, peakMemory } from './process-tree.ts';
 import type { Outcome } from './reader.ts';
 
 export interface Launch {
@@ -50,32 +50,4 @@ export async function runProcess({ argv, cwd, env, signal }: Launch): Promise<Me
   if (result.signal) return { ...ended, signal: result.signal, status: 128 + constants.signals[result.signal] };
   if (result.exitCode !== undefined) return { ...ended, status: result.exitCode };
   return { ...ended, status: CANNOT_START, stderr: `error: can't start ${program}: ${result.code}\n` };
-}
-
-function readProc(path: string): string {
-  try {
-    return readFileSync(`/proc/${path}`, 'latin1');
-  } catch {
-    return ''; // The process has ended.
-  }
-}
-
-function peakMemory(pid: number): number {
-  const own = Number(/^VmHWM:\s*(\d+)/m.exec(readProc(`${pid}/status`))?.[1] ?? 0) * 1024;
-  const children = readProc(`${pid}/task/${pid}/children`).split(' ').filter(Boolean);
-  return children.reduce((sum, child) => sum + peakMemory(Number(child)), own);
-}
-
-/** Children stay in our process group, so that a terminal's signals reach them. Hence the walk. */
-export function killTree(pid: number): void {
-  try {
-    process.kill(pid, 'SIGSTOP'); // Or it could start another child while we look.
-    for (const other of readdirSync('/proc').filter((name) => /^\d+$/.test(name))) {
-      const stat = readProc(`${other}/stat`);
-      if (Number(stat.slice(stat.lastIndexOf(')')).split(' ')[2]) === pid) killTree(Number(other));
-    }
-    process.kill(pid, 'SIGKILL');
-  } catch {
-    // It ended by itself.
-  }
 }

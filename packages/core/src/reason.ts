@@ -3,17 +3,26 @@ import type { KeyParts } from './key.ts';
 import type { Change, Validator } from './record.ts';
 import type { JobHistory } from './state.ts';
 
+/** The reasons of a job that runs only because an earlier one of its command does. */
+export const FOLLOWS = { changed: "an earlier job's result changed", pending: "an earlier job's result may change" };
+
 export function describeChange({ path, was, now }: Change): string {
   if (path === undefined) return 'its record is lost';
   return `${path} ${was === ABSENT ? 'appeared' : now === ABSENT ? 'is gone' : 'changed'}`;
 }
 
 /** Says why a job's last result is no good now. */
-export function whyRun(last: JobHistory | undefined, key: KeyParts, validator: Validator): string {
+export function whyRun(
+  last: JobHistory | undefined,
+  key: KeyParts,
+  validator: Validator,
+  isTemp: (name: string) => boolean,
+): string {
   if (!last) return 'it has not run here before';
   if (last.key.tool !== key.tool) return 'its tool changed';
   if (last.key.env !== key.env) return 'its environment changed';
   const input = Object.keys(key.inputs).find((name) => key.inputs[name] !== last.key.inputs[name]);
+  if (input !== undefined && isTemp(input)) return FOLLOWS.changed;
   if (input !== undefined) return `${input} ${input in last.key.inputs ? 'changed' : 'is a new input'}`;
   if (last.key.args !== key.args) return 'its arguments changed';
   const change = validator.firstChange(last.reads);

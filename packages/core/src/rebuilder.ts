@@ -9,7 +9,7 @@ import { aidName, type KeyParts, keyOf, keyParts } from './key.ts';
 import type { NotingReader } from './memo.ts';
 import { whyRun } from './reason.ts';
 import type { JobRecord } from './record.ts';
-import type { CommandHistory } from './state.ts';
+import type { CommandHistory, JobHistory } from './state.ts';
 import type { Temps } from './temps.ts';
 
 /** An out-of-date command while its jobs are worked on. They add to it what its record will hold. */
@@ -23,8 +23,8 @@ export interface OpenCommand {
   volatile?: string | undefined;
   /** Gives up the jobs that wait for a slot. */
   waiting: AbortSignal;
-  /** Kills the jobs that run. */
-  running: AbortSignal;
+  /** When it was opened. */
+  openedAt: number;
 }
 
 export interface JobOrder {
@@ -33,7 +33,7 @@ export interface JobOrder {
   hooks: Hooks;
   /** The ids of the jobs that made its inputs. */
   after: string[];
-  /** In a dry run, an input that would be made first. */
+  /** In a dry run, says which input would be made first. */
   pendingInput?: string | undefined;
 }
 
@@ -72,13 +72,15 @@ export class Rebuilder {
     const { temps, history } = this.#open;
     const { pendingInput } = this.#order;
     for (const [name, content] of Object.entries(this.#job.given ?? {})) temps.give(name, content);
-    if (pendingInput !== undefined) return this.#plan(`${pendingInput} will be made first`);
+    if (pendingInput !== undefined) return this.#plan(pendingInput);
 
     const { parts } = await this.#key();
     const hit = this.#find(keyOf(parts));
     if (hit && !options.verify) return this.#givesWay(hit) ? this.#fallBack() : this.#restore(hit, parts);
 
-    const reason = hit ? 'to verify it' : whyRun(history.jobs[nameOf(this.#job)], parts, workspace.validator);
+    const reason = hit
+      ? 'to verify it'
+      : whyRun(history.jobs[nameOf(this.#job)], parts, workspace.validator, (name) => temps.has(name));
     if (options.dryRun) return this.#plan(reason);
     const executed = await this.#run(reason);
     if (hit && executed.status === 0) this.#compare(hit, executed.record);
@@ -148,7 +150,7 @@ export class Rebuilder {
   async #rerun(): Promise<void> {
     const reason = 'its result is no longer in the cache';
     const { status, record, ms } = await this.#run(reason);
-    this.#build.counts.cached--;
+    this.#build.tally.counts.cached--;
     if (status === 0) return this.#report('ran', { reason, ms });
     const result = this.#job.fallback ? await this.#fallBack() : this.#finish('failed', record, { reason, ms });
     if (result.status === 'failed') throw new RerunFailed(result.stderr);
@@ -185,15 +187,27 @@ export class Rebuilder {
     this.#open.volatile ??= volatile;
     this.#open.reader.adopt(record.reads);
     this.#publish(record, () => undefined);
-    this.#remember(parts, record, { reason, ms: Math.round(executed.ms), memory: executed.memory });
+    this.#remember(parts, record, {
+      reason,
+      ms: Math.round(executed.ms),
+      memory: executed.memory,
+      ranAt: this.#open.openedAt,
+    });
     return executed;
   }
 
   readonly #runAid: RunAid = async (job, place) => {
-    const label = { ...this.#label(job), id: `${job.step} ${aidName(job, this.#build.workspace.root)}` };
+    const label = { ...this.#label(job), source: undefined, id: this.#aidId(job) };
     const executed = await this.#execute(job, place, label);
     // If it failed, the fallback will say why in the compiler's own words.
-    this.#build.report({ type: 'job', ...label, status: 'ran', reason: 'a job needs it', ms: executed.ms, after: [] });
+    this.#build.tally.job(this.#open.command, {
+      type: 'job',
+      ...label,
+      status: 'ran',
+      reason: 'a job needs it',
+      ms: executed.ms,
+      after: job.aid ? [this.#aidId(job.aid)] : [],
+    });
     return executed;
   };
 
@@ -203,16 +217,20 @@ export class Rebuilder {
     label = this.#label(job),
   ): Promise<Executed> {
     const { workspace } = this.#build;
-    const { history, waiting, running } = this.#open;
+    const { history, waiting } = this.#open;
+    const last = history.jobs[nameOf(job)];
     const priority = this.#order.priority + (job === this.#job ? 0 : (job.effort ?? 0));
-    return execute(workspace, {
-      ...place,
-      job,
-      hooks: this.#order.hooks,
-      slot: { priority, memory: history.jobs[nameOf(job)]?.memory || USUAL_MEMORY, signal: waiting },
-      signal: running,
-      onStart: (command) => workspace.emit({ type: 'job-start', ...label, command }),
-    });
+    const reads = (): string[] => workspace.validator.paths([...place.declared, ...(last?.reads ?? [])]);
+    return workspace.cancellable(reads, (signal) =>
+      execute(workspace, {
+        ...place,
+        job,
+        signal,
+        hooks: this.#order.hooks,
+        slot: { priority, memory: last?.memory || USUAL_MEMORY, signal: waiting },
+        onStart: (command) => workspace.emit({ type: 'job-start', ...label, command }),
+      }),
+    );
   }
 
   #publish(record: JobRecord, fetcher: (name: string) => (() => Promise<void>) | undefined): void {
@@ -222,7 +240,7 @@ export class Rebuilder {
     }
   }
 
-  #remember(key: KeyParts, { reads }: JobRecord, run?: { reason: string; ms: number; memory: number }): void {
+  #remember(key: KeyParts, { reads }: JobRecord, run?: Partial<JobHistory>): void {
     const { jobs } = this.#open.history;
     const { step, arch } = this.#job;
     const name = nameOf(this.#job);
@@ -232,7 +250,7 @@ export class Rebuilder {
   #compare(hit: JobRecord, fresh: JobRecord): void {
     if (digestOfJson(hit.outputs) === digestOfJson(fresh.outputs)) return;
     const { source, target, step, arch } = this.#label(this.#job);
-    this.#build.counts.mismatched++;
+    this.#build.tally.counts.mismatched++;
     this.#build.workspace.emit({
       type: 'error',
       message: 'the cached result differs from a fresh run',
@@ -257,7 +275,13 @@ export class Rebuilder {
   }
 
   #report(status: JobEvent['status'], details: Details): void {
-    this.#build.report({ type: 'job', ...this.#label(this.#job), status, ...details, after: this.#order.after });
+    const { aid } = this.#job;
+    const after = aid && status === 'ran' ? [...this.#order.after, this.#aidId(aid)] : this.#order.after;
+    this.#build.tally.job(this.#open.command, { type: 'job', ...this.#label(this.#job), status, ...details, after });
+  }
+
+  #aidId(aid: Job): string {
+    return `${aid.step} ${aidName(aid, this.#build.workspace.root)}`;
   }
 
   #label(job: Job): JobLabel {

@@ -61,17 +61,13 @@ export class Validator {
     this.#load = load;
   }
 
-  /** Takes the present facts about some paths, and gives the digest of that list. */
-  note(paths: Iterable<string>): Digest {
-    return this.#keep([...paths].sort().map((path) => [path, this.#files.fact(path)]));
-  }
-
   /** A list that never holds, for work that saw `path` while it was changing. */
   never(path: string): Digest {
-    return this.#keep([[path, 'changing']]);
+    return this.note([[path, 'changing']]);
   }
 
-  #keep(facts: Facts): Digest {
+  /** Gives the digest of a list, by which records refer to it. */
+  note(facts: Facts): Digest {
     const digest = digestOfJson(facts);
     if (!this.lists.has(digest)) this.lists.set(digest, facts);
     return digest;
@@ -100,7 +96,12 @@ export class Validator {
 
   /** The first path that may have changed under a process that began at `start`. */
   firstUnsteady(reads: readonly Digest[], start: number): string | undefined {
-    return this.paths(reads).find((path) => !this.#files.heldSince(path, start));
+    return this.firstChange(reads)?.path ?? this.paths(reads).find((path) => !this.#files.heldSince(path, start));
+  }
+
+  keepOnly(lists: ReadonlySet<Digest>): void {
+    for (const list of this.lists.keys()) if (!lists.has(list)) this.lists.delete(list);
+    this.#verdicts.clear();
   }
 
   #verdict(list: Digest): Change | undefined {

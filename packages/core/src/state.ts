@@ -12,7 +12,7 @@ const VERSION = 1;
 
 /** A finished command. While its recipe and `reads` hold, none of its jobs needs a look. */
 export interface CommandRecord {
-  recipe: Digest;
+  recipe: string;
   /** All that its plan and its jobs read, and its outputs. */
   reads: Digest[];
   /** Every file that it put in place. */
@@ -51,11 +51,12 @@ export interface JobHistory {
   memory?: number;
   /** Why it last ran. */
   reason?: string;
+  /** The same for all jobs that ran in one opening of their command. */
+  ranAt?: number;
 }
 
 export interface CommandHistory {
   jobs: Record<string, JobHistory>;
-  notes: string[];
 }
 
 function load<T>(path: string): T | undefined {
@@ -76,7 +77,7 @@ export function saveState(folder: string, state: State): void {
 }
 
 export function loadHistory(folder: string, command: string): CommandHistory {
-  return load(join(folder, 'history', shortName(command))) ?? { jobs: {}, notes: [] };
+  return load(join(folder, 'history', shortName(command))) ?? { jobs: {} };
 }
 
 export function removeHistory(folder: string, command: string): void {

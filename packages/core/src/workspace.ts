@@ -47,6 +47,11 @@ export class Workspace {
   commandsChanged = false;
   /** Where the build state, the aids and the jobs' history lie. */
   stateDir: string | undefined;
+  /** The commands that are being worked on, each with a promise of its end. In a watch they may outlast their build. */
+  readonly openCommands = new Map<string, Promise<unknown>>();
+  /** Paths that changed while a job read them. */
+  readonly unsteady = new Set<string>();
+  readonly #running = new Map<AbortController, () => string[]>();
   readonly #cacheLimit: number;
   readonly #jobserver: Jobserver | undefined;
   readonly #storedLists = new Set<Digest>();
@@ -80,6 +85,24 @@ export class Workspace {
     return this.slots.use(request, () => runProcess({ argv, cwd, env, signal }));
   }
 
+  /** Runs a job that `cancelJobs` can end. `reads` gives the paths that it is known to read. */
+  async cancellable<T>(reads: () => string[], work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const controller = new AbortController();
+    this.#running.set(controller, reads);
+    try {
+      return await work(controller.signal);
+    } finally {
+      this.#running.delete(controller);
+    }
+  }
+
+  /** Kills the jobs that read a path, or else all. */
+  cancelJobs(path?: string): void {
+    for (const [controller, reads] of this.#running) {
+      if (path === undefined || reads().includes(path)) controller.abort();
+    }
+  }
+
   /** Stores a record, after the lists that it refers to. Its outputs must be in the store already. */
   keep(key: Digest, record: JobRecord): void {
     if (!this.store) return;
@@ -111,7 +134,7 @@ export class Workspace {
   saveState(): void {
     const { files, memos, validator, stateDir } = this;
     if (!stateDir || !(this.commandsChanged || memos.changed || files.stampsChanged)) return;
-    const reads = [...new Set([...this.commands.values(), ...memos.used.values()].flatMap((record) => record.reads))];
+    const reads = this.#liveLists();
     const paths = new Set(validator.paths(reads));
     try {
       saveState(stateDir, {
@@ -129,8 +152,20 @@ export class Workspace {
     this.commandsChanged = memos.changed = files.stampsChanged = false;
   }
 
+  /** Between the builds of a watch: lets go of all that only earlier ones needed, apart from `reads`. */
+  compact(reads: readonly Digest[]): void {
+    this.validator.keepOnly(new Set([...reads, ...this.#liveLists()]));
+    // Another build may have replaced an aid, and those aren't watched.
+    for (const path of this.files.examined()) if (path.startsWith(`${this.stateDir}/`)) this.files.forget(path);
+    this.#tidyStore();
+  }
+
+  #liveLists(): Digest[] {
+    return [...new Set([...this.commands.values(), ...this.memos.used.values()].flatMap((record) => record.reads))];
+  }
+
   /** Keeps the store within its limit. */
-  tidyStore(): void {
+  #tidyStore(): void {
     this.#storedLists.clear();
     try {
       if (this.store?.flushLedger()) keepWithin(this.store.folder, this.#cacheLimit);
@@ -140,7 +175,7 @@ export class Workspace {
   }
 
   close(): void {
-    this.tidyStore();
+    this.#tidyStore();
     this.#jobserver?.close();
   }
 }

@@ -4,6 +4,7 @@ import { type ArchNames, listed, type ToolchainRequest } from '@offload/project'
 
 export const archNames: ArchNames = {
   example: 'sm_90',
+  usual: ['sm_60', 'sm_70', 'sm_75', 'sm_80', 'sm_86', 'sm_89', 'sm_90', 'sm_100', 'sm_120'],
 
   parse: (text) => (/^(?:sm|compute)_\d{2,3}[af]?$/.test(text) ? text : undefined),
 

@@ -57,14 +57,16 @@ const cuda: Platform = {
       reader,
     );
     // In the build tree, so that its path is the same in every checkout.
-    for (const stub of stubs) reader.write(`${supportDir}/${stub}`, '');
+    const stubFlags = stubs.length > 0 && supportDir ? ['-idirafter', supportDir] : [];
+    if (supportDir) for (const stub of stubs) reader.write(`${supportDir}/${stub}`, '');
 
     return offloadToolchain(
       { compiler, isClang: true, env, exact },
       {
+        sdk: `the toolkit in ${root}`,
         language: 'cuda',
         archs: wanted.map((arch) => arch.name),
-        sdkFlags: [...sdkFlags, ...(stubs.length > 0 ? ['-idirafter', supportDir] : [])],
+        sdkFlags: [...sdkFlags, ...stubFlags],
         archFlags,
         rdcFlags,
         deviceLinkFlags: ['--offload-link'],
@@ -123,3 +125,4 @@ const fatbin: Kind = {
 };
 
 export const cudaPlugin: Plugin = { name: 'cuda', toolchains: [cuda], kinds: { fatbin } };
+export { inspectCuda } from './inspect.ts';

@@ -4,7 +4,7 @@ import { type ArchNames, listed } from '@offload/project';
 
 const PROCESSOR = /^gfx(?:\d{2,3}[\da-f]|\d+(?:-\d)?-generic)$/;
 const FEATURE = /^(?:xnack|sramecc)[+-]$/;
-/** For suggestions only. Clang decides what it knows. */
+/** For suggestions and reports only. Clang decides what it knows. */
 const COMMON = [
   'gfx803',
   'gfx900',
@@ -23,6 +23,7 @@ const COMMON = [
 
 export const archNames: ArchNames = {
   example: 'gfx90a',
+  usual: COMMON,
 
   parse(text) {
     const [processor = '', ...features] = text.split(':');

@@ -40,6 +40,7 @@ const hip: Platform = {
     return offloadToolchain(
       { compiler, isClang: true, env, exact },
       {
+        sdk: root && `ROCm in ${root}, with device libraries in ${deviceLibs ?? "clang's folders"}`,
         language: 'hip',
         archs,
         sdkFlags,
@@ -79,3 +80,4 @@ const fatbin: Kind = {
 };
 
 export const hipPlugin: Plugin = { name: 'hip', toolchains: [hip], kinds: { fatbin } };
+export { inspectHip } from './inspect.ts';

@@ -1,3 +1,4 @@
+import { CommandGraph } from '@offload/core';
 import type { BuildOptions, Edition, Summary } from './options.ts';
 import { Session } from './session.ts';
 import { summarize } from './summary.ts';
@@ -11,8 +12,8 @@ export function buildProject(options: BuildOptions, edition: Edition): Promise<S
       const loaded = await session.loadConfig(reader);
       unlock = await session.enter(loaded);
       progress.project = await session.plan(loaded, reader);
-      progress.build = session.newBuild(progress.project);
-      return await session.run(progress.build, progress.project, loaded);
+      progress.build = session.newBuild(new CommandGraph(session.workspace, progress.project.commands));
+      return await session.run(progress.build, progress.project, loaded).finally(() => session.finish());
     } finally {
       unlock?.();
       await session.close();

@@ -7,6 +7,9 @@ export interface CompileEntry {
   output: string;
 }
 
+const format = (entries: readonly CompileEntry[]): string =>
+  `[\n${entries.map((entry) => JSON.stringify(entry)).join(',\n')}\n]\n`;
+
 /** `keep` picks the old entries that stay, for a build of only some targets. */
 export function writeCompileCommands(
   path: string,
@@ -14,18 +17,17 @@ export function writeCompileCommands(
   reader: Reader,
   keep?: (entry: CompileEntry) => boolean,
 ): void {
-  const all = [...entries, ...(keep ? readEntries(path, reader).filter(keep) : [])].sort((a, b) =>
-    a.output < b.output ? -1 : 1,
-  );
-  reader.write(path, `[\n${all.map((entry) => JSON.stringify(entry)).join(',\n')}\n]\n`);
+  const kept = keep ? (ownEntries(path, reader) ?? []).filter(keep) : [];
+  reader.write(path, format([...entries, ...kept].sort((a, b) => (a.output < b.output ? -1 : 1))));
 }
 
-function readEntries(path: string, reader: Reader): CompileEntry[] {
+/** The entries of a file that we wrote; nothing for another tool's, or a damaged one. */
+export function ownEntries(path: string, reader: Reader): CompileEntry[] | undefined {
+  const text = reader.text(path) ?? '';
   try {
-    return (JSON.parse(reader.text(path) ?? '[]') as CompileEntry[]).filter(
-      (entry) => typeof entry.output === 'string',
-    );
+    const entries = JSON.parse(text) as CompileEntry[];
+    return format(entries) === text && entries.every((entry) => typeof entry.output === 'string') ? entries : undefined;
   } catch {
-    return []; // It is ours, so a damaged one is simply written anew.
+    return undefined;
   }
 }

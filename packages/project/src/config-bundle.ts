@@ -67,6 +67,13 @@ function leavePackagesOutside(reader: Reader): Plugin {
         contents: 'export const defineConfig = (config) => config;',
       }));
 
+      // If the import fails, a watch must know where its file would appear.
+      bundle.onResolve({ filter: /^\./ }, ({ path, resolveDir }) => {
+        const stem = relative(reader.root, join(resolveDir, path));
+        reader.depend(stem, ...EXTENSIONS.map((extension) => stem + extension));
+        return undefined;
+      });
+
       bundle.onResolve({ filter: /^[^./]/ }, async ({ path, pluginData, kind, resolveDir, importer }) => {
         if (pluginData || isBuiltin(path)) return undefined;
         const found = await bundle.resolve(path, { kind, resolveDir, importer, pluginData: true });

@@ -6,7 +6,7 @@ import { checkLimit } from './limits.ts';
 export const CONFIG_NAMES = ['ts', 'mts', 'js', 'mjs', 'json'].map((extension) => `offload.config.${extension}`);
 
 export function findConfigFile(reader: Reader): string {
-  const [file, other] = CONFIG_NAMES.filter((name) => reader.peek(name) === 'file');
+  const [file, other] = CONFIG_NAMES.filter((name) => reader.isFile(name));
   if (file === undefined) {
     throw new Problem(`there is no offload.config.ts in ${reader.root}`, {
       fix: 'Run `offload init` to write one, or name its folder with -C.',

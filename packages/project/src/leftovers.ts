@@ -36,6 +36,6 @@ export function removeLeftovers(
     }
     workspace.forgetCommand(name);
   }
-  if (deleted) workspace.files.forgetAll();
+  if (deleted) workspace.files.refresh();
   return deleted;
 }

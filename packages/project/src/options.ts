@@ -49,7 +49,15 @@ export interface Summary {
   ms: number;
 }
 
-export type BuildEvent = EngineEvent | Summary;
+/** In a watch: these changes start a build. A path that ends in a slash is a folder whose files came or went. */
+export interface ChangeEvent {
+  type: 'change';
+  paths: string[];
+}
+
+export type BuildEvent = EngineEvent | ChangeEvent | Summary;
+
+export type WatchOptions = Omit<BuildOptions, 'dryRun' | 'verify'>;
 
 /** What the package that is shipped tells the build loop about itself. */
 export interface Edition {

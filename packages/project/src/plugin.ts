@@ -30,6 +30,8 @@ export interface ArchNames {
   /** What a user who wrote this may have meant. */
   suggest(text: string): string[];
   example: string;
+  /** The archs that `offload doctor` tries. */
+  usual: readonly string[];
 }
 
 export interface ToolchainRequest {
@@ -42,8 +44,8 @@ export interface ToolchainRequest {
   flags: readonly string[];
   env: Readonly<Record<string, string | undefined>>;
   exact: boolean;
-  /** A folder in the build tree, for files that the compiler needs and the SDK lacks. */
-  supportDir: string;
+  /** A folder in the build tree, for files that the compiler needs and the SDK lacks. None if nothing will be built. */
+  supportDir: string | undefined;
 }
 
 /** A compiler's command, and how to open it into jobs. */
@@ -54,6 +56,8 @@ export interface Invocation {
 }
 
 export interface Toolchain {
+  /** Names the SDK and where it is, for `offload doctor`. */
+  sdk?: string | undefined;
   archs: readonly string[];
   /** What C and C++ sources need to call the platform's runtime. */
   hostFlags: readonly string[];

@@ -1,6 +1,16 @@
 import { mkdirSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { Build, cacheLimit, defaultCacheDir, lock, Problem, type Reader, Workspace } from '@offload/core';
+import {
+  Build,
+  type CommandGraph,
+  cacheLimit,
+  defaultCacheDir,
+  type BuildOptions as EngineOptions,
+  lock,
+  Problem,
+  type Reader,
+  Workspace,
+} from '@offload/core';
 import { writeCompileCommands } from './compile-commands.ts';
 import { evaluateConfig, findConfigFile } from './config-file.ts';
 import { removeLeftovers } from './leftovers.ts';
@@ -18,6 +28,8 @@ export class Session {
   readonly #options: BuildOptions;
   readonly #edition: Edition;
   #loaded: LoadedConfig | undefined;
+  /** The project whose commands compile_commands.json holds. */
+  #listed: Project | undefined;
 
   constructor(options: BuildOptions, edition: Edition) {
     const { cwd = '.', profile = 'release', jobs, env = { ...process.env } } = options;
@@ -75,7 +87,7 @@ export class Session {
       waited = true;
       workspace.emit({ type: 'notice', message: `waiting for another build in ${folder}` });
     });
-    if (waited) workspace.files.forgetAll();
+    if (waited) workspace.files.refresh();
     const stateDir = `${folder}/.offload/${this.selection.profile}`;
     if (waited || workspace.stateDir !== stateDir) workspace.openState(stateDir);
     return unlock;
@@ -89,44 +101,45 @@ export class Session {
     return changed ? this.plan(loaded, reader) : project;
   }
 
-  /** `reopen` looks at the jobs of commands that are up to date too. */
-  newBuild(project: Project, reopen = false): Build {
+  newBuild(graph: CommandGraph, more: Partial<EngineOptions> = {}): Build {
     const { keepGoing, dryRun, verify, cache } = this.#options;
     const scratchDir = `${this.workspace.stateDir}/tmp/${process.pid}`;
-    return new Build(this.workspace, project.commands, {
-      scratchDir,
-      keepGoing,
-      dryRun,
-      verify,
-      reopen: reopen || verify || cache === false,
-    });
+    // A watch without the cache starts from nothing, but then goes on from its own results.
+    const reopen = verify || (cache === false && !this.#listed);
+    return new Build(graph, { scratchDir, keepGoing, dryRun, verify, reopen, ...more });
   }
 
   async run(build: Build, project: Project, { outDir, config }: LoadedConfig): Promise<boolean> {
     const { workspace } = this;
     if (this.#options.dryRun) return build.run();
 
-    const isWhole = this.selection.targets.length === 0;
-    const others = Object.keys(config.targets).filter(
-      (name) => !project.targets.some((target) => target.name === name),
-    );
-    const isOthers = ({ output }: { output: string }): boolean =>
-      others.some((name) => output.includes(`/${name}.dir/`));
-    writeCompileCommands(
-      `${outDir}/compile_commands.json`,
-      project.compileEntries,
-      workspace.reader(),
-      isWhole ? undefined : isOthers,
-    );
-    try {
-      const ok = await build.run();
-      if (ok && workspace.commandsChanged) build.aids.prune();
-      return ok;
-    } finally {
-      // This also clears what a killed build left.
-      rmSync(`${workspace.stateDir}/tmp`, { recursive: true, force: true, maxRetries: 3 });
-      workspace.saveState();
+    const database = `${outDir}/compile_commands.json`;
+    if (this.#listed !== project || !workspace.files.exists(database)) {
+      const others = Object.keys(config.targets).filter(
+        (name) => !project.targets.some((target) => target.name === name),
+      );
+      const isOthers = ({ output }: { output: string }): boolean =>
+        others.some((name) => output.includes(`/${name}.dir/`));
+      writeCompileCommands(
+        database,
+        project.compileEntries,
+        workspace.reader(),
+        others.length > 0 ? isOthers : undefined,
+      );
+      this.#listed = project;
     }
+    const ok = await build.run();
+    if (ok && workspace.commandsChanged) build.aids.prune();
+    return ok;
+  }
+
+  /** Once no job is running. */
+  finish(): void {
+    const { workspace } = this;
+    if (this.#options.dryRun) return;
+    // This also clears what a killed build left.
+    rmSync(`${workspace.stateDir}/tmp`, { recursive: true, force: true, maxRetries: 3 });
+    workspace.saveState();
   }
 
   async close(): Promise<void> {

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { type Build, type ErrorEvent, Problem } from '@offload/core';
+import { type Build, type ErrorEvent, noJobs, Problem } from '@offload/core';
 import type { BuildOptions, Summary } from './options.ts';
 import type { Project } from './project.ts';
 
@@ -44,7 +44,7 @@ export async function summarize(
       archs: [...archs],
       outputs: outputs.map((path) => resolve(build?.workspace.root ?? '', path)),
     })),
-    jobs: build?.counts ?? { ran: 0, cached: 0, upToDate: 0, failed: 0, planned: 0, mismatched: 0 },
+    jobs: build?.tally.counts ?? noJobs(),
     ms: Math.round(performance.now() - start),
   };
   onEvent?.(summary);

@@ -1,0 +1,78 @@
+/** Device code for one arch, found inside a file. */
+export interface Image {
+  arch: string;
+  /** `code object`, `cubin`, `PTX` or `bitcode`. */
+  format: string;
+  bytes: Buffer;
+}
+
+export interface Kernel {
+  arch: string;
+  name: string;
+  /** Such as `24 vector, 18 scalar`. */
+  registers: string;
+  sharedBytes: number;
+  /** Memory for each thread's spilled registers and its stack. */
+  scratchBytes: number;
+  /** Spilled registers, where the tool counts them. */
+  spills?: number;
+}
+
+/** What one platform finds in a file. `missing` names a tool that would tell more. */
+export interface Findings {
+  images: Image[];
+  kernels: Kernel[];
+  missing?: string | undefined;
+}
+
+/** What an inspection may use. */
+export interface Inspector {
+  /** The path of the newest LLVM tool of that name, or of a program on the `PATH` or in the folders. */
+  findTool(name: string, folders?: string[]): string | undefined;
+  /** Runs a tool on some bytes, which `args` gets as a file in a private folder. `output` is what it wrote to `FILE.out`. */
+  run(
+    tool: string,
+    bytes: Buffer,
+    args: (file: string) => string[],
+  ): Promise<{ stdout: string; output: Buffer | undefined }>;
+}
+
+/** Containers are found by their magic, so an executable, an archive and a bare fat binary need no parser each. */
+export function* offsetsOf(file: Buffer, magic: string | Buffer): Generator<number> {
+  for (let at = file.indexOf(magic); at >= 0; at = file.indexOf(magic, at + 1)) yield at;
+}
+
+/** A little-endian field; NaN past the end, so that a false match fails every later check. */
+export function field(file: Buffer, at: number, bytes: number): number {
+  return at >= 0 && at + bytes <= file.length ? file.readUIntLE(at, Math.min(bytes, 6)) : Number.NaN;
+}
+
+export function formatOf(bytes: Buffer, elf: string): string {
+  const start = bytes.toString('latin1', 0, 4);
+  return start === '\x7fELF' ? elf : start.startsWith('BC') ? 'bitcode' : 'PTX';
+}
+
+const OFFLOAD_BINARY = Buffer.from([0x10, 0xff, 0x10, 0xad]);
+
+/** The device code that the new offload driver keeps in an object until the device link. */
+export function unlinkedImages(file: Buffer, triple: string, elf: string): Image[] {
+  return [...offsetsOf(file, OFFLOAD_BINARY)].flatMap((start) => {
+    const entry = start + field(file, start + 16, 8);
+    const [table = 0, count = 0, offset = 0, size = 0] = [8, 16, 24, 32].map((at) => field(file, entry + at, 8));
+    if (!(count < 64 && start + offset + size <= file.length)) return [];
+    const text = (at: number): string => {
+      const from = start + field(file, at, 8);
+      return file.toString('latin1', from, from + 256).split('\0', 1)[0] ?? '';
+    };
+    const strings = new Map(
+      Array.from({ length: count }, (_, index) => [
+        text(start + table + 16 * index),
+        text(start + table + 16 * index + 8),
+      ]),
+    );
+    const bytes = file.subarray(start + offset, start + offset + size);
+    return strings.get('triple')?.startsWith(triple)
+      ? { arch: strings.get('arch') ?? '', format: formatOf(bytes, elf), bytes }
+      : [];
+  });
+}

@@ -1,0 +1,53 @@
+import { readdirSync, readFileSync } from 'node:fs';
+
+const POLL_MS = 10;
+
+function readProc(path: string): string {
+  try {
+    return readFileSync(`/proc/${path}`, 'latin1');
+  } catch {
+    return ''; // The process has ended.
+  }
+}
+
+/** Its state, its parent and so on. They follow its name, which may hold anything. */
+function statusOf(pid: number | string): string[] {
+  const stat = readProc(`${pid}/stat`);
+  return stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+}
+
+function send(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It ended by itself.
+  }
+}
+
+export function peakMemory(pid: number): number {
+  const own = Number(/^VmHWM:\s*(\d+)/m.exec(readProc(`${pid}/status`))?.[1] ?? 0) * 1024;
+  const children = readProc(`${pid}/task/${pid}/children`).split(' ').filter(Boolean);
+  return children.reduce((sum, child) => sum + peakMemory(Number(child)), own);
+}
+
+/** Stops a process and all below it, so that none can start another while we look. */
+function freeze(pid: number): number[] {
+  send(pid, 'SIGSTOP');
+  const children = readdirSync('/proc').filter((name) => /^\d+$/.test(name) && Number(statusOf(name)[1]) === pid);
+  return [pid, ...children.flatMap((child) => freeze(Number(child)))];
+}
+
+/**
+ * Ends a process and all that it started, and waits until they are gone. With `graceMs` they first get that long to
+ * act on a SIGTERM. Children stay in our process group, so that a terminal's signals reach them; hence the walk.
+ */
+export async function killTree(pid: number, graceMs = 0): Promise<void> {
+  let alive = freeze(pid);
+  const signals: NodeJS.Signals[] = graceMs > 0 ? ['SIGTERM', 'SIGCONT'] : ['SIGKILL'];
+  for (const signal of signals) for (const member of alive) send(member, signal);
+  for (let waited = 0; alive.length > 0; waited += POLL_MS) {
+    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+    alive = alive.filter((member) => !['', 'Z'].includes(statusOf(member)[0] ?? ''));
+    if (waited >= graceMs) for (const member of alive) send(member, 'SIGKILL');
+  }
+}

@@ -1,0 +1,54 @@
+import { rmdirSync, rmSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { ownEntries } from './compile-commands.ts';
+import { untouchedOutputs } from './leftovers.ts';
+import type { BuildOptions, Edition } from './options.ts';
+import { Session } from './session.ts';
+import { PROFILES } from './settings.ts';
+
+/**
+ * Deletes what builds made: in one profile, or else in all. It goes by the build state and never by a folder's
+ * listing, so other files stay, and so do outputs that somebody has changed. Gives the count of outputs.
+ */
+export async function cleanProject(options: BuildOptions, edition: Edition): Promise<number> {
+  const session = new Session({ ...options, dryRun: true }, edition);
+  const { workspace } = session;
+  const reader = workspace.reader();
+  let unlock: (() => void) | undefined;
+  try {
+    const loaded = await session.loadConfig(reader);
+    unlock = await session.enter(loaded);
+    const outDir = resolve(workspace.root, loaded.outDir);
+    const database = `${outDir}/compile_commands.json`;
+    const entries = ownEntries(database, reader);
+    const outputs = new Set<string>();
+    for (const profile of options.profile ? [options.profile] : Object.keys(PROFILES)) {
+      workspace.openState(`${outDir}/.offload/${profile}`);
+      const recorded = [...workspace.commands.keys()].flatMap((name) => untouchedOutputs(workspace, name));
+      // A build that was killed left no state, but had listed its objects.
+      const listed =
+        entries
+          ?.map(({ output }) => output)
+          .filter((path) => resolve(workspace.root, path).startsWith(`${outDir}/${profile}/`)) ?? [];
+      for (const path of [...recorded, ...listed]) if (reader.isFile(path)) outputs.add(resolve(workspace.root, path));
+    }
+
+    const own = options.profile
+      ? [`${outDir}/.offload/${options.profile}`]
+      : [`${outDir}/.offload`, ...(entries ? [database] : [])];
+    for (const path of [...outputs, ...own]) rmSync(path, { recursive: true, force: true });
+    for (const folder of new Set([...outputs, ...own].map(dirname))) removeWhileEmpty(folder, outDir, workspace.root);
+    return outputs.size;
+  } finally {
+    unlock?.();
+    await session.close();
+  }
+}
+
+function removeWhileEmpty(folder: string, outDir: string, root: string): void {
+  try {
+    for (let path = folder; path !== root && `${path}/`.startsWith(`${outDir}/`); path = dirname(path)) rmdirSync(path);
+  } catch {
+    // It holds other files, or is gone already.
+  }
+}

@@ -1,0 +1,206 @@
+import { existsSync, readFileSync, renameSync, utimesSync } from 'node:fs';
+import { expect, onTestFinished, test } from 'vitest';
+import { describeJob, jsonLines, kernel, main, TINY, tinyConfig, tinyProject } from './support/index.ts';
+
+const ONE_ARCH = { archs: ['gfx90a'] };
+const isAlive = (pid) => existsSync(`/proc/${pid}`) && !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+
+function startWatch(box, args = []) {
+  const running = box.startOffload(['watch', '--json', ...args]);
+  onTestFinished(() => running.child.kill('SIGINT') && running.done);
+  let taken = 0;
+  /** The events since the last call, up to the first that matches. */
+  async function upTo(matches) {
+    const events = await running.until(({ stdout }) => {
+      const fresh = jsonLines(stdout).slice(taken);
+      return fresh.some(matches) && fresh.slice(0, fresh.findIndex(matches) + 1);
+    });
+    taken += events.length;
+    return events;
+  }
+  /** The next build. */
+  async function built() {
+    const events = await upTo((event) => event.type === 'summary');
+    return { ...events.at(-1), events, ran: events.filter((event) => event.status === 'ran').map(describeJob) };
+  }
+  /** Makes a change, and gives what the program prints after the build that follows. */
+  async function after(change) {
+    await (typeof change === 'function' ? change() : box.write(change));
+    const { ok, events } = await built();
+    expect(ok, JSON.stringify(events)).toBe(true);
+    return box.output('build/release/app');
+  }
+  return { ...running, upTo, built, after };
+}
+
+test('it follows edits, atomic saves, headers, shadowing files, and new, renamed and deleted sources', async () => {
+  const registers = (name) => `extern "C" int printf(const char *, ...);\nstatic int done = printf("${name} ");`;
+  const box = tinyProject(
+    { 'src/a.hip': kernel('a', 'N', '#include "n.h"'), 'include/n.h': '#define N 1' },
+    { ...ONE_ARCH, app: { sources: ['src/**/*.{hip,cpp}'] } },
+  );
+  const { after } = startWatch(box);
+  expect(await after({})).toBe('1');
+  expect(await after({ 'include/n.h': '#define N 2' })).toBe('2');
+  for (const value of [3, 4]) {
+    box.write({ 'include/.n.h.swp': `#define N ${value}` });
+    expect(await after(() => renameSync(box.path('include/.n.h.swp'), box.path('include/n.h')))).toBe(String(value));
+  }
+  expect(await after({ 'src/n.h': '#define N 5' })).toBe('5');
+  expect(await after({ 'src/x.cpp': registers('x') })).toBe('x 5');
+  box.write({ 'outside/y.cpp': registers('y') });
+  expect(await after(() => renameSync(box.path('outside'), box.path('src/z')))).toBe('x y 5');
+  expect(await after({ 'src/z/y.cpp': registers('Y') })).toBe('x Y 5');
+  expect(await after(() => renameSync(box.path('src/x.cpp'), box.path('src/zz.cpp')))).toBe('Y x 5');
+  expect(await after({ 'src/z': null })).toBe('x 5');
+  expect(await after({ 'build/release/app': null })).toBe('x 5');
+  expect(box.digests()).toEqual(await box.cleanDigests());
+});
+
+test('it follows the config and its imports, and survives their being broken', async () => {
+  const config = (from) =>
+    `import { N } from '${from}';\nexport default { ...${JSON.stringify(tinyConfig(ONE_ARCH))}, defines: { N } };`;
+  const box = tinyProject({
+    'offload.config.json': null,
+    'offload.config.ts': 'export default {{',
+    'n.ts': 'export const N = 1;',
+    'src/a.hip': kernel('a', 'N'),
+  });
+  const { after, built } = startWatch(box);
+  expect((await built()).status).toBe('invalid');
+  expect(await after({ 'offload.config.ts': config('./n') })).toBe('1');
+  expect(await after({ 'n.ts': 'export const N = 2;' })).toBe('2');
+  box.write({ 'offload.config.ts': config('./other') });
+  expect((await built()).events).toContainEqual(
+    expect.objectContaining({ type: 'error', message: 'Could not resolve "./other"' }),
+  );
+  expect(await after({ 'other.js': 'export const N = 3;' })).toBe('3');
+});
+
+test('it survives a compile error, and builds when a missing header or library appears', async () => {
+  const box = tinyProject(
+    { 'src/a.hip': kernel('a', 'N', '#include "outer.h"'), 'src/outer.h': '#include <deep/n.h>' },
+    { ...ONE_ARCH, flags: { hip: TINY, link: ['-Llib', '-lextra'] } },
+  );
+  const { after, built } = startWatch(box);
+  const failure = async () => (await built()).events.find((event) => event.severity === 'error').text;
+  expect(await failure()).toContain("'deep/n.h' file not found");
+  box.write({ 'include/deep/n.h': '#define N oops' });
+  expect(await failure()).toContain('oops');
+  box.write({ 'include/deep/n.h': '#define N 6' });
+  expect(await failure()).toContain('-lextra');
+  expect(await after({ 'lib/libextra.a': '!<arch>\n' })).toBe('6');
+});
+
+test('a branch switch that touches hundreds of files is one rebuild', async () => {
+  const headers = (value) =>
+    Object.fromEntries(Array.from({ length: 300 }, (_, index) => [`include/h${index}.h`, `+ ${value}\n`]));
+  const all = Object.keys(headers(0)).map((path) => `#include <${path.slice('include/'.length)}>\n`);
+  const box = tinyProject(
+    {
+      ...headers(1),
+      'src/a.hip': kernel('a', 'sum', `constexpr int sum = 0\n${all.join('')};`),
+      '.gitignore': 'build',
+    },
+    ONE_ARCH,
+  );
+  const git = (line) =>
+    box.output(['git', '-c', 'user.name=test', '-c', 'user.email=test@example.com', ...line.split(' ')]);
+  for (const line of ['init -b one', 'add .', 'commit -m one', 'checkout -b two']) await git(line);
+  box.write(headers(2));
+  await git('commit -am two');
+
+  const { after, built } = startWatch(box);
+  expect(await after({})).toBe('600');
+  expect(await after(() => git('checkout one'))).toBe('300');
+  box.write({ 'src/main.cpp': main('a', 'a') });
+  expect((await built()).ran).toEqual(['compile src/main.cpp', 'link app']);
+});
+
+test('neither our own outputs, generated sources included, nor a touch or a swap file start a build', async () => {
+  const gen = {
+    kind: 'command',
+    run: ['sh', '-c', 'echo "int b() { return $(cat n.txt); }" > src/b.cpp'],
+    inputs: ['n.txt'],
+    outputs: ['src/b.cpp'],
+  };
+  const app = { kind: 'executable', sources: ['**/*.cpp'], deps: ['gen'] };
+  const box = tinyProject(
+    { 'n.txt': '1', 'src/main.cpp': `const char *always = __TIME__;\n${main('b')}` },
+    { targets: { gen, app } },
+  );
+  const { after, built } = startWatch(box);
+  expect(await after({})).toBe('1');
+  expect(await after({ 'n.txt': '2' })).toBe('2');
+  utimesSync(box.path('n.txt'), new Date(), new Date());
+  box.write({ 'src/.main.cpp.swp': '' });
+  // Another process's whole run is time enough for a wrong build to start.
+  await box.offload(['explain']);
+  box.write({ 'n.txt': '3' });
+  expect((await built()).events[0]).toEqual({ type: 'change', paths: ['n.txt'] });
+  expect(await box.output('build/release/app')).toBe('3');
+});
+
+test('an edit during a build cancels only the jobs that it outdates, and is not lost', async () => {
+  const slow = (name) => ({
+    kind: 'command',
+    run: ['sh', '-c', `cp ${name}.in ${name}.out; echo $$ > ${name}.pid; read _ < ${name}.gate`],
+    inputs: [`${name}.in`],
+    outputs: [`${name}.out`],
+  });
+  const box = tinyProject({ 'a.in': 'old', 'b.in': 'other' }, { targets: { a: slow('a'), b: slow('b') } });
+  await box.output(['mkfifo', 'a.pid', 'b.pid', 'a.gate', 'b.gate']);
+  const { built } = startWatch(box, ['-j2']);
+  const pidOf = async (name) => Number(await box.output(['cat', `${name}.pid`]));
+  const [a, b] = [await pidOf('a'), await pidOf('b')];
+
+  box.write({ 'a.in': 'new' });
+  await pidOf('a');
+  expect([isAlive(a), isAlive(b)]).toEqual([false, true]);
+  await box.output(['sh', '-c', 'echo > a.gate; echo > b.gate']);
+  const { ok, ran } = await built();
+  expect([ok, ran.sort(), box.read('a.out')]).toEqual([true, ['run a', 'run b'], 'new']);
+});
+
+test('a run of quick edits ends with the last', async () => {
+  const box = tinyProject({}, ONE_ARCH);
+  const { upTo, built } = startWatch(box);
+  await built();
+  for (const factor of [3, 4, 5, 6]) {
+    box.write({ 'src/a.hip': kernel('a', factor) });
+    await upTo((event) => event.type === 'change');
+    await upTo((event) => event.type === 'job-start');
+  }
+  await built();
+  expect(await box.output('build/release/app')).toBe('6');
+});
+
+test("the edited file's jobs go first", async () => {
+  const sources = Object.fromEntries(
+    ['b', 'c', 'd'].map((name) => [`src/${name}.hip`, kernel(name, 'N', '#include "n.h"')]),
+  );
+  const box = tinyProject({ ...sources, 'src/n.h': '#define N 1' }, ONE_ARCH);
+  const { built } = startWatch(box, ['-j1']);
+  await built();
+  box.write({ 'src/n.h': '#define N 2', 'src/main.cpp': '#error' });
+  const { events, ran } = await built();
+  expect([events.find((event) => event.type === 'job-start').source, ran]).toEqual(['src/main.cpp', []]);
+});
+
+test('--exec runs after each good build, and its last run ends first; Ctrl-C ends both', async () => {
+  const box = tinyProject({}, ONE_ARCH);
+  const exec = 'trap "echo ended; exit" TERM; sleep 1000 & echo "run $(build/release/app) $!"; wait';
+  const { child, until, done, built } = startWatch(box, ['--exec', exec]);
+  const sleeper = (value) => until(({ stderr }) => new RegExp(`run ${value} (\\d+)`).exec(stderr)?.[1]);
+  const first = await sleeper(2);
+  await built();
+  box.write({ 'src/a.hip': '#error' });
+  expect([(await built()).ok, isAlive(first)]).toEqual([false, true]);
+  box.write({ 'src/a.hip': kernel('a', '3') });
+  const second = await sleeper(3);
+  expect(isAlive(first)).toBe(false);
+
+  child.kill('SIGINT');
+  expect(await done).toMatchObject({ status: 130, stderr: `run 2 ${first}\nended\nrun 3 ${second}\nended\n` });
+  expect(isAlive(second)).toBe(false);
+});
