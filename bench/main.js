@@ -1,10 +1,12 @@
 // The benchmark. docs/performance.md has its method and its options.
+
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { noOp, scale } from './overhead.js';
 import { racesFor, runRace } from './races.js';
 import { drawChart, markdown, publish, raceRows } from './report.js';
 import { PLATFORMS } from './sources.js';
+import { watchMode } from './watch.js';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -19,7 +21,7 @@ const { values, positionals } = parseArgs({
 const options = { rounds: Number(values.rounds), exact: !values.quick, offloadJobs: false };
 
 /** @type {Record<string, () => string[][] | Promise<string[][]>>} */
-const PARTS = { scale };
+const PARTS = { scale, watch: watchMode };
 for (const [name, platform] of Object.entries(PLATFORMS)) {
   PARTS[`${name}-noop`] = () => noOp(platform);
   PARTS[name] = () => {

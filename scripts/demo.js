@@ -1,6 +1,5 @@
 // Builds the HIP example, shows the device code inside it, and runs it.
 import { spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 
 const program = 'examples/hip/build/release/heat';
 
@@ -10,10 +9,13 @@ function run([command = '', ...args]) {
   if (status !== 0) process.exit(status ?? 1);
 }
 
-console.log('$ offload build -C examples/hip');
-run([process.execPath, 'bin/offload.js', 'build', '-C', 'examples/hip']);
-console.log(`\n${program} holds code for:`);
-for (const target of new Set(readFileSync(program, 'latin1').match(/amdgcn-amd-amdhsa--gfx[0-9a-f]+/g)))
-  console.log(`  ${target}`);
-console.log(`\n$ ${program}`);
+for (const args of [
+  ['build', '-C', 'examples/hip'],
+  ['inspect', program],
+]) {
+  console.log(`$ offload ${args.join(' ')}`);
+  run([process.execPath, 'bin/offload.js', ...args]);
+  console.log();
+}
+console.log(`$ ${program}`);
 run([program]);

@@ -7,7 +7,19 @@ import { fileURLToPath } from 'node:url';
 const llvm = (/** @type {number} */ version) =>
   ['clang', 'lld', 'llvm', 'clang-tools'].map((name) => `${name}-${version}`);
 const HIP = [...llvm(19), 'libamdhip64-dev', 'rocm-device-libs', 'g++'];
-const ALL = [...HIP, ...llvm(22), 'librocprim-dev', 'hipcc', 'ccache', 'ninja-build', 'cmake', 'make', 'git'];
+const ALL = [
+  ...HIP,
+  ...llvm(22),
+  'librocprim-dev',
+  'hipcc',
+  'ccache',
+  'ninja-build',
+  'cmake',
+  'make',
+  'git',
+  'graphviz',
+  'chromium',
+];
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 

@@ -51,7 +51,9 @@ describe.each(PLATFORMS)('$name', (platform) => {
 
 test('a build ends with one line, and --json with a summary', async () => {
   const box = tinyProject();
-  expect((await box.offload(['build'])).stdout).toMatch(/^built app \(gfx906 gfx90a\) in [\d.]+ s: 11 jobs run\n$/);
+  expect((await box.offload(['build'])).stdout).toMatch(
+    /^(?:\[.*\n)*built app \(gfx906 gfx90a\) in [\d.]+ s: 11 jobs run\n$/,
+  );
   expect((await box.build()).summary).toEqual({
     type: 'summary',
     ok: true,

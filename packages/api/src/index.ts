@@ -1,4 +1,4 @@
-import { type BuildOptions, buildProject, type Summary } from '@offload/project';
+import { type BuildOptions, buildProject, type Summary, type WatchOptions, watchProject } from '@offload/project';
 import { edition } from './edition.ts';
 
 export type { Command, Job, Plan, Reader } from '@offload/core';
@@ -16,10 +16,16 @@ export type {
   TargetConfig,
   TargetKinds,
   Toolchain,
+  WatchOptions,
 } from '@offload/project';
 export { defineConfig } from '@offload/project';
 
 /** Builds a project. It prints nothing and never exits the process: failures come as events, and in the summary. */
 export function build(options: BuildOptions = {}): Promise<Summary> {
   return buildProject(options, edition);
+}
+
+/** Builds, and builds again on every change, until `signal` aborts. Each build ends with a summary event; it gives the last. */
+export function watch(options: WatchOptions = {}): Promise<Summary> {
+  return watchProject(options, edition);
 }

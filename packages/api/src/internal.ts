@@ -1,5 +1,34 @@
 // What the command line and the esbuild plugin need beyond the public entry. The package doesn't export it.
-export { killTree, Problem } from '@offload/core';
-export { errorEvent, suggest } from '@offload/project';
+import {
+  type Arch,
+  type BuildOptions,
+  type CommandSurvey,
+  cleanProject,
+  parseArchs,
+  surveyProject,
+} from '@offload/project';
+import { edition } from './edition.ts';
+
+export { compareArchs, FOLLOWS, killTree, Problem } from '@offload/core';
+export { CONFIG_NAMES, type CommandSurvey, errorEvent, type PastJob, suggest } from '@offload/project';
+export * from './cache.ts';
+export { examineMachine, type PlatformReport } from './doctor.ts';
 export { version } from './edition.ts';
+export { type Inspection, inspect } from './inspect.ts';
 export { launch } from './launch.ts';
+
+export function survey(options: BuildOptions): Promise<CommandSurvey[]> {
+  return surveyProject(options, edition);
+}
+
+export function clean(options: BuildOptions): Promise<number> {
+  return cleanProject(options, edition);
+}
+
+export function readArchs(entries: readonly string[]): Arch[] {
+  return parseArchs(
+    entries,
+    () => '--arch',
+    edition.plugins.flatMap((plugin) => plugin.toolchains ?? []),
+  );
+}

@@ -5,6 +5,7 @@ import { openLaunch } from '@offload/clang';
 import {
   Build,
   type Command,
+  CommandGraph,
   cacheLimit,
   defaultCacheDir,
   type EngineEvent,
@@ -55,7 +56,7 @@ export async function launch(argv: readonly string[], { env, signal, onEvent }: 
       outputs,
       plan,
     };
-    const build = new Build(workspace, [command], { scratchDir, launcher: true });
+    const build = new Build(new CommandGraph(workspace, [command]), { scratchDir, launcher: true });
     const ok = await build.run();
     signal.throwIfAborted();
     // The driver has its own words and exit status for a tool that fails or crashes, so it gets to say them.
@@ -66,6 +67,7 @@ export async function launch(argv: readonly string[], { env, signal, onEvent }: 
     return { status: ok ? 0 : 1 };
   } finally {
     rmSync(scratchDir, { recursive: true, force: true });
+    if (workspace.stateDir !== scratchDir) workspace.saveState();
     workspace.close();
   }
 }

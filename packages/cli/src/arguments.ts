@@ -1,5 +1,6 @@
 import { parseArgs } from 'node:util';
 import { Problem, suggest } from '@offload/api/internal';
+import { columns } from './wording.ts';
 
 export interface Option {
   short?: string;
@@ -65,11 +66,6 @@ export function parseArguments(name: string, { options, usage }: Subcommand, arg
   };
 }
 
-function table(rows: [string, string][]): string {
-  const width = Math.max(...rows.map(([left]) => left.length));
-  return rows.map(([left, right]) => `  ${left.padEnd(width)}  ${right}\n`).join('');
-}
-
 export function commandHelp(name: string, { usage, summary, options, examples }: Subcommand): string {
   const rows = Object.entries(options).map(([name, { short, value, help }]): [string, string] => [
     `${short ? `-${short}, ` : '    '}--${name}${value ? ` ${value}` : ''}`,
@@ -78,7 +74,7 @@ export function commandHelp(name: string, { usage, summary, options, examples }:
   return [
     `Usage: offload ${[name, usage, rows.length > 0 && '[options]'].filter(Boolean).join(' ')}\n`,
     `${summary}.\n`,
-    ...(rows.length > 0 ? [`Options:\n${table(rows)}`] : []),
+    ...(rows.length > 0 ? [`Options:\n${columns(rows)}`] : []),
     `Examples:\n${examples.map((example) => `  ${example}\n`).join('')}`,
   ].join('\n');
 }
@@ -87,7 +83,7 @@ export function overview(commands: Record<string, Subcommand>): string {
   return [
     'Builds multi-arch HIP and CUDA programs, in parallel and cached for each arch.\n',
     'Usage: offload COMMAND [options]\n',
-    `Commands:\n${table(Object.entries(commands).map(([name, { summary }]) => [name, summary]))}`,
+    `Commands:\n${columns(Object.entries(commands).map(([name, { summary }]) => [name, summary]))}`,
     `Examples:\n${Object.values(commands)
       .slice(0, 3)
       .map(({ examples }) => `  ${examples.at(-1)}\n`)

@@ -1,22 +1,30 @@
 import { errorEvent, Problem, suggest, version } from '@offload/api/internal';
 import { commandHelp, overview, parseArguments, type Subcommand } from './arguments.ts';
-import { buildCommand, EXIT_STATUS } from './build-command.ts';
-import { jsonReporter } from './reporter.ts';
+import { buildCommand, EXIT_STATUS } from './commands/build.ts';
+import { ccCommand } from './commands/cc.ts';
+import { doctorCommand } from './commands/doctor.ts';
+import { explainCommand } from './commands/explain.ts';
+import { graphCommand } from './commands/graph.ts';
+import { initCommand } from './commands/init.ts';
+import { inspectCommand } from './commands/inspect.ts';
+import { cacheCommand, cleanCommand } from './commands/tidy.ts';
+import { watchCommand } from './commands/watch.ts';
+import { jsonReporter } from './reporters/reporter.ts';
 import { styleFor } from './style.ts';
 import { describeError } from './wording.ts';
 
-const ccCommand: Subcommand = {
-  usage: 'COMPILER ARGS...',
-  summary: 'Run one compiler command for CMake, Make or Meson',
-  options: {},
-  examples: [
-    'offload cc clang++ -c k.hip --offload-arch=gfx90a',
-    'cmake -B build -DCMAKE_HIP_COMPILER_LAUNCHER="offload;cc"',
-  ],
-  run: async ({ words }) => (await import('./cc.ts')).cc(words),
+const COMMANDS: Record<string, Subcommand> = {
+  build: buildCommand,
+  watch: watchCommand,
+  cc: ccCommand,
+  init: initCommand,
+  explain: explainCommand,
+  graph: graphCommand,
+  inspect: inspectCommand,
+  doctor: doctorCommand,
+  cache: cacheCommand,
+  clean: cleanCommand,
 };
-
-const COMMANDS: Record<string, Subcommand> = { build: buildCommand, cc: ccCommand };
 
 const isHelp = (word: string | undefined): boolean => word === '--help' || word === '-h';
 

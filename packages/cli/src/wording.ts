@@ -15,6 +15,25 @@ export function seconds(ms: number): string {
     : `${Math.floor(ms / 60_000)} min ${Math.floor((ms % 60_000) / 1000)} s`;
 }
 
+export function size(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log10(Math.max(bytes, 1)) / 3));
+  return `${Number((bytes / 1000 ** power).toFixed(1))} ${['B', 'kB', 'MB', 'GB', 'TB'][power]}`;
+}
+
+/** Indented rows, with their cells lined up. */
+export function columns(rows: readonly string[][]): string {
+  const width = (index: number): number => rows.reduce((most, row) => Math.max(most, row[index]?.length ?? 0), 0);
+  return rows
+    .map(
+      (row) =>
+        `  ${row
+          .map((cell, index) => cell.padEnd(width(index)))
+          .join('  ')
+          .trimEnd()}\n`,
+    )
+    .join('');
+}
+
 /** A file's name must not be able to move the cursor or colour the terminal. */
 export function printable(text: string): string {
   return text.replace(/(?![\n\t])\p{Cc}/gu, (char) => JSON.stringify(char).slice(1, -1));
@@ -46,12 +65,8 @@ export function describeDiagnostic(
   return `${(color ? colored : text).replace(/\n?$/, '\n')}${archs.length > 0 ? `${style.dim(`  for ${archs.join(', ')}`)}\n` : ''}`;
 }
 
-export function describeSummary(
-  { status, targets, jobs, ms }: Summary,
-  dryRun: boolean,
-  style: Style,
-): string | undefined {
-  if (status === 'invalid') return undefined;
+export function describeSummary({ status, targets, jobs, ms }: Summary, dryRun: boolean, style: Style): string {
+  if (status === 'invalid') return '';
   const tally = [
     dryRun ? `${count(jobs.planned, 'job')} would run` : `${count(jobs.ran, 'job')} run`,
     ...(jobs.failed > 0 ? [`${jobs.failed} failed`] : []),
@@ -59,13 +74,13 @@ export function describeSummary(
     ...(jobs.cached > 0 ? [`${jobs.cached} from the cache`] : []),
     ...(jobs.upToDate > 0 ? [`${jobs.upToDate} up to date`] : []),
   ].join(', ');
-  if (status !== 'built') return `${style.red(status)} after ${seconds(ms)}: ${tally}`;
-  if (dryRun) return tally;
+  if (status !== 'built') return `${style.red(status)} after ${seconds(ms)}: ${tally}\n`;
+  if (dryRun) return `${tally}\n`;
 
   const names =
     targets.length > MOST_NAMED
       ? count(targets.length, 'target')
       : printable(targets.map((target) => target.name).join(', '));
   const archs = [...new Set(targets.flatMap((target) => target.archs))];
-  return `${style.green('built')} ${names}${archs.length > 0 ? ` (${archs.join(' ')})` : ''} in ${seconds(ms)}: ${tally}`;
+  return `${style.green('built')} ${names}${archs.length > 0 ? ` (${archs.join(' ')})` : ''} in ${seconds(ms)}: ${tally}\n`;
 }

@@ -1,13 +1,23 @@
+import { accessSync, constants, mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { type BuildOptions, build, type Summary } from '@offload/api';
 import { Problem } from '@offload/api/internal';
-import type { Arguments, Option, Subcommand } from './arguments.ts';
-import { interruption } from './interrupt.ts';
-import { jsonReporter, type Reporter, textReporter } from './reporter.ts';
+import type { Arguments, Option, Subcommand } from '../arguments.ts';
+import { interruption } from '../interrupt.ts';
+import { formatReport } from '../reporters/report.ts';
+import { jsonReporter, type Reporter, together } from '../reporters/reporter.ts';
+import { textReporter } from '../reporters/text.ts';
+import { timelineReporter } from '../reporters/timeline.ts';
+import { formatTrace } from '../reporters/trace.ts';
 
 export const EXIT_STATUS: Record<Summary['status'], number> = { built: 0, failed: 1, invalid: 2, interrupted: 130 };
 
-export const PROJECT_OPTIONS: Record<string, Option> = {
+export const DIRECTORY: Record<string, Option> = {
   directory: { short: 'C', value: 'DIR', help: 'The folder that holds the config' },
+};
+
+export const PROJECT_OPTIONS: Record<string, Option> = {
+  ...DIRECTORY,
   profile: { value: 'NAME', help: 'release (the default) or debug' },
   arch: { value: 'LIST', help: 'Build for these archs instead' },
   exact: { help: 'Make the same bytes as plain clang' },
@@ -20,6 +30,8 @@ export const BUILD_OPTIONS: Record<string, Option> = {
   'no-cache': { help: 'Run every job, and leave the cache alone' },
   json: { help: 'Print one JSON event to a line' },
   verbose: { short: 'v', help: 'Print each command' },
+  trace: { value: 'FILE', help: 'Write a trace for Perfetto' },
+  report: { value: 'FILE', help: 'Write a page that shows where the time went' },
 };
 
 export function buildOptionsFrom(args: Arguments): BuildOptions {
@@ -42,10 +54,27 @@ export function buildOptionsFrom(args: Arguments): BuildOptions {
   };
 }
 
-export function reporterFor(args: Arguments): Reporter {
-  return args.has('json')
-    ? jsonReporter()
-    : textReporter({ verbose: args.has('verbose'), dryRun: args.has('dry-run') });
+export async function reporterFor(args: Arguments): Promise<Reporter> {
+  const files = Object.entries({ trace: formatTrace, report: formatReport }).flatMap(([option, format]) => {
+    const path = args.value(option);
+    if (path === undefined) return [];
+    checkWritable(path, `--${option}`);
+    return timelineReporter((timeline) => writeFileSync(path, format(timeline)));
+  });
+  return together([
+    ...files,
+    args.has('json')
+      ? jsonReporter()
+      : await textReporter({ verbose: args.has('verbose'), dryRun: args.has('dry-run') }),
+  ]);
+}
+
+/** Better to hear of it now than after a long build. */
+function checkWritable(path: string, where: string): void {
+  if (path === '' || statSync(path, { throwIfNoEntry: false })?.isDirectory())
+    throw new Problem(`"${path}" is not a file's name`, { where });
+  mkdirSync(dirname(path), { recursive: true });
+  accessSync(dirname(path), constants.W_OK);
 }
 
 export const buildCommand: Subcommand = {
@@ -60,7 +89,7 @@ export const buildCommand: Subcommand = {
   async run(args) {
     const { status } = await build({
       ...buildOptionsFrom(args),
-      onEvent: reporterFor(args),
+      onEvent: await reporterFor(args),
       signal: interruption().signal,
     });
     return EXIT_STATUS[status];

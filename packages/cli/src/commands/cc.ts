@@ -2,14 +2,26 @@ import { spawn } from 'node:child_process';
 import { appendFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { errorEvent, launch, Problem } from '@offload/api/internal';
-import { interruption } from './interrupt.ts';
-import { styleFor } from './style.ts';
-import { describeDiagnostic, describeError } from './wording.ts';
+import type { Subcommand } from '../arguments.ts';
+import { interruption } from '../interrupt.ts';
+import { styleFor } from '../style.ts';
+import { describeDiagnostic, describeError } from '../wording.ts';
 
 const NOT_FOUND = 127;
 
-/** `offload cc COMPILER ARGS...`. It prints what the compiler would, and ends as the compiler would. */
-export async function cc(argv: string[]): Promise<number> {
+export const ccCommand: Subcommand = {
+  usage: 'COMPILER ARGS...',
+  summary: 'Run one compiler command for CMake, Make or Meson',
+  options: {},
+  examples: [
+    'offload cc clang++ -c k.hip --offload-arch=gfx90a',
+    'cmake -B build -DCMAKE_HIP_COMPILER_LAUNCHER="offload;cc"',
+  ],
+  run: ({ words }) => cc(words),
+};
+
+/** It prints what the compiler would, and ends as the compiler would. */
+async function cc(argv: string[]): Promise<number> {
   if (argv.length === 0)
     throw new Problem('offload cc needs a compiler command', { fix: 'For example: offload cc clang++ -c kernel.hip' });
   const { env, stdout, stderr } = process;

@@ -1,0 +1,60 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { type BuildEvent, build } from '@offload/api';
+import {
+  CONFIG_NAMES,
+  cacheFault,
+  cacheStats,
+  examineMachine,
+  type PlatformReport,
+  version,
+} from '@offload/api/internal';
+import type { Subcommand } from '../arguments.ts';
+import { type Style, styleFor } from '../style.ts';
+import { count, describeError, printable, size } from '../wording.ts';
+import { DIRECTORY, EXIT_STATUS } from './build.ts';
+
+export const doctorCommand: Subcommand = {
+  summary: 'Check the compilers, the SDKs, the cache and the config',
+  options: DIRECTORY,
+  examples: ['offload doctor'],
+  async run(args) {
+    const { env, stdout } = process;
+    const style = styleFor(stdout);
+    const cwd = resolve(args.value('directory') ?? '.');
+    stdout.write(`offload ${version} on Node ${process.versions.node}\n\n`);
+    const platforms = await examineMachine(process.cwd(), env);
+    for (const platform of platforms) stdout.write(`${describePlatform(platform, style)}\n`);
+
+    const [{ folder, bytes, limit }, fault] = [cacheStats(env), cacheFault(env)];
+    stdout.write(`${style.bold('Cache')} in ${printable(folder)}\n`);
+    stdout.write(
+      fault
+        ? `  ${style.red('✗')} ${printable(fault)}\n  Set OFFLOAD_CACHE_DIR to a folder of your own.\n`
+        : `  ${style.green('✓')} ${size(bytes)} of ${size(limit)}\n`,
+    );
+
+    // A platform that is missing is no fault, unless the project needs it or there is no other.
+    const config = CONFIG_NAMES.find((name) => existsSync(join(cwd, name)));
+    if (!config && !args.has('directory'))
+      return platforms.some((platform) => !platform.fault) ? 0 : EXIT_STATUS.invalid;
+    stdout.write(`\n${style.bold('Project')} in ${printable(cwd)}\n`);
+    const onEvent = (event: BuildEvent): void => {
+      if (event.type === 'error') stdout.write(describeError(event, style).replace(/^(?=.)/gm, '  '));
+      if (event.type === 'diagnostic' && event.severity === 'error') stdout.write(`  ${event.text}`);
+    };
+    const { ok, targets } = await build({ cwd, dryRun: true, onEvent });
+    if (ok) stdout.write(`  ${style.green('✓')} ${config} has ${count(targets.length, 'target')}\n`);
+    return ok ? 0 : EXIT_STATUS.invalid;
+  },
+};
+
+function describePlatform({ name, sdk, compilers, fault }: PlatformReport, style: Style): string {
+  const lines = compilers.map(({ path, archs, fault }) =>
+    fault
+      ? `${style.dim('-')} ${printable(`${path}: ${fault}`)}`
+      : `${style.green('✓')} ${printable(path)} builds ${archs.join(' ')}`,
+  );
+  const advice = fault ? [`${style.red('✗')} ${printable(fault.message)}`, ...(fault.fix ? [fault.fix] : [])] : [];
+  return `${style.bold(name.toUpperCase())}${sdk ? `: ${printable(sdk)}` : ''}\n${[...lines, ...advice].map((line) => `  ${line}\n`).join('')}`;
+}

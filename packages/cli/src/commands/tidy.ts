@@ -1,0 +1,51 @@
+import { cacheStats, clean, clearCache, Problem, pruneCache, suggest } from '@offload/api/internal';
+import type { Arguments, Subcommand } from '../arguments.ts';
+import { columns, count, printable, size } from '../wording.ts';
+import { buildOptionsFrom, DIRECTORY, reporterFor } from './build.ts';
+
+const CACHE_ACTIONS: Record<string, (args: Arguments) => string> = {
+  stats(args) {
+    const stats = cacheStats(process.env);
+    if (args.has('json')) return `${JSON.stringify(stats)}\n`;
+    const { folder, bytes, limit, keys, files } = stats;
+    return `${printable(folder)}\n${columns([
+      ['size', `${size(bytes)} of ${size(limit)}`],
+      ['holds', `${count(keys, 'result')} in ${count(files, 'file')}`],
+    ])}`;
+  },
+  prune: (args) => `freed ${size(pruneCache(process.env, args.value('size')))}\n`,
+  clear: () => `freed ${size(clearCache(process.env))}\n`,
+};
+
+export const cacheCommand: Subcommand = {
+  usage: 'stats | prune | clear',
+  summary: 'Show, shrink or empty the cache',
+  options: {
+    size: { value: 'SIZE', help: 'What prune may keep (default: the limit)' },
+    json: { help: 'Print the stats as JSON' },
+  },
+  examples: ['offload cache stats', 'offload cache prune --size 2GB'],
+  async run(args) {
+    const [name = 'stats', extra] = args.words;
+    const action = Object.hasOwn(CACHE_ACTIONS, name) ? CACHE_ACTIONS[name] : undefined;
+    if (!action)
+      throw new Problem(`unknown cache command "${name}"`, { fix: suggest(name, Object.keys(CACHE_ACTIONS)) });
+    if (extra !== undefined)
+      throw new Problem(`offload cache ${name} takes no argument, but got "${extra}"`, {
+        fix: 'See offload cache --help.',
+      });
+    process.stdout.write(action(args));
+    return 0;
+  },
+};
+
+export const cleanCommand: Subcommand = {
+  summary: 'Delete what builds made in this project',
+  options: { ...DIRECTORY, profile: { value: 'NAME', help: 'Only this profile' } },
+  examples: ['offload clean'],
+  async run(args) {
+    const removed = await clean({ ...buildOptionsFrom(args), onEvent: await reporterFor(args) });
+    process.stdout.write(`removed ${count(removed, 'output')}\n`);
+    return 0;
+  },
+};

@@ -1,0 +1,73 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { watch } from '@offload/api';
+import { killTree } from '@offload/api/internal';
+import type { Subcommand } from '../arguments.ts';
+import { interruption } from '../interrupt.ts';
+import { styleFor } from '../style.ts';
+import { BUILD_OPTIONS, buildOptionsFrom, EXIT_STATUS, reporterFor } from './build.ts';
+
+const GRACE_MS = 2000;
+
+export const watchCommand: Subcommand = {
+  usage: '[targets]',
+  summary: 'Build, and build again on every change',
+  options: { ...BUILD_OPTIONS, exec: { value: 'COMMAND', help: 'Run a shell command after each good build' } },
+  examples: ['offload watch', 'offload watch --arch native --exec build/release/app'],
+  async run(args) {
+    const { signal } = interruption();
+    const options = buildOptionsFrom(args);
+    const report = await reporterFor(args);
+    const command = args.value('exec');
+    const program = command === undefined ? undefined : new Program(command, options.cwd, args.has('json'));
+    const summary = await watch({
+      ...options,
+      signal,
+      onEvent(event) {
+        report(event);
+        if (event.type === 'summary' && event.ok && !signal.aborted) program?.restart();
+      },
+    });
+    await program?.stop();
+    return EXIT_STATUS[signal.aborted ? 'interrupted' : summary.status];
+  },
+};
+
+/** The user's `--exec`. One run ends before the next starts. */
+class Program {
+  readonly #command: string;
+  readonly #cwd: string | undefined;
+  readonly #json: boolean;
+  #child: ChildProcess | undefined;
+  #turn: Promise<void> = Promise.resolve();
+
+  constructor(command: string, cwd: string | undefined, json: boolean) {
+    this.#command = command;
+    this.#cwd = cwd;
+    this.#json = json;
+  }
+
+  restart(): void {
+    this.#turn = this.stop().then(() => {
+      // With --json, standard output is for events alone.
+      const child = spawn(this.#command, { shell: true, cwd: this.#cwd, stdio: ['inherit', this.#json ? 2 : 1, 2] });
+      this.#child = child;
+      child.on('exit', (status, signal) => {
+        if (this.#child !== child) return;
+        this.#child = undefined;
+        if (status !== 0)
+          process.stderr.write(
+            `${styleFor(process.stderr).red('--exec')} ended with ${signal ?? `status ${status}`}\n`,
+          );
+      });
+    });
+  }
+
+  stop(): Promise<void> {
+    this.#turn = this.#turn.then(async () => {
+      const pid = this.#child?.pid;
+      this.#child = undefined;
+      if (pid !== undefined) await killTree(pid, GRACE_MS);
+    });
+    return this.#turn;
+  }
+}
