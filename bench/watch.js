@@ -63,6 +63,7 @@ export async function watchMode() {
   const project = { ...config(['gfx90a']), ...smallFiles(platform, 3) };
   const [ours, peer] = [await startWatch(new Checkout(project)), ninja(project, recipeOf(project))];
   peer.build();
+  /** @type {{ peer: number, ours: number }[]} */
   const times = [];
   for (const weight of [3, 4, 5, 6, 7]) {
     const files = { 'src/stencil0.hip': stencil(0, { weight }) };

@@ -154,7 +154,7 @@ test.each([1, 3])('-j %i runs that many jobs at once, across sources and archs',
 test('--dry-run lists the jobs and why they would run, and writes nothing', async () => {
   const box = tinyProject();
   const first = await box.offload(['build', '--dry-run']);
-  expect(first.stdout).toContain('parse src/a.hip (gfx90a): it has not run here before');
+  expect(first.stdout).toContain('parse src/a.hip (gfx90a): it is new to this build folder');
   expect(first.stdout).toContain('11 jobs would run');
   expect(compiles(first.processes)).toEqual([]);
   expect(box.exists('build')).toBe(false);

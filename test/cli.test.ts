@@ -102,7 +102,7 @@ test('explain says why jobs will run, why they last ran, and why a rewrite is of
   an earlier job's result may change (codegen, device link, bundle, embed)
   the preamble is off: the source starts with no SDK or standard header
 src/main.cpp (app) is up to date; it last ran because
-  it has not run here before (compile)
+  it is new to this build folder (compile)
 link app will run because
   ${`build/release/${Object.keys(box.digests()).find((name) => name.includes('a.hip'))}`} will be made first (link)
 `);

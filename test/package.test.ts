@@ -11,7 +11,9 @@ const MAY_IMPORT = {
   'plugin-host': PLUGIN,
   'plugin-hip': PLUGIN,
   'plugin-cuda': PLUGIN,
-  api: [...PLUGIN, 'plugin-host', 'plugin-hip', 'plugin-cuda'],
+  'plugin-addon': PLUGIN,
+  esbuild: ['api'],
+  api: [...PLUGIN, 'plugin-addon', 'plugin-host', 'plugin-hip', 'plugin-cuda'],
   cli: ['api'],
 };
 

@@ -12,7 +12,7 @@ export const NPM_ENV = Object.fromEntries(
 export async function packedTarball(box) {
   const copy = join(box.home, 'packed');
   mkdirSync(copy);
-  for (const name of ['bin', 'dist', 'docs', 'package.json', 'README.md', 'LICENSE'])
+  for (const name of ['bin', 'dist', 'docs', 'types', 'package.json', 'README.md', 'LICENSE'])
     cpSync(join(REPOSITORY, name), join(copy, name), { recursive: true });
   await box.output(['npm', 'pkg', 'delete', 'scripts.prepare', 'workspaces'], { cwd: '../packed', env: NPM_ENV });
   return join(copy, await box.output(['npm', 'pack', '--silent'], { cwd: '../packed', env: NPM_ENV }));

@@ -1,3 +1,4 @@
+import { addonPlugin } from '@offload/plugin-addon';
 import { cudaPlugin } from '@offload/plugin-cuda';
 import { hipPlugin } from '@offload/plugin-hip';
 import { hostPlugin } from '@offload/plugin-host';
@@ -9,4 +10,4 @@ declare const SOURCE_DIGEST: string;
 
 export const version: string = PACKAGE_VERSION;
 
-export const edition: Edition = { version: SOURCE_DIGEST, plugins: [hostPlugin, hipPlugin, cudaPlugin] };
+export const edition: Edition = { version: SOURCE_DIGEST, plugins: [hostPlugin, hipPlugin, cudaPlugin, addonPlugin] };

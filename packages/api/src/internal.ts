@@ -3,14 +3,25 @@ import {
   type Arch,
   type BuildOptions,
   type CommandSurvey,
+  type Config,
   cleanProject,
+  OnDemand,
   parseArchs,
   surveyProject,
 } from '@offload/project';
 import { edition } from './edition.ts';
 
 export { compareArchs, FOLLOWS, killTree, Problem } from '@offload/core';
-export { CONFIG_NAMES, type CommandSurvey, errorEvent, type PastJob, suggest } from '@offload/project';
+export { nodeApiFlags } from '@offload/plugin-addon';
+export {
+  CONFIG_NAMES,
+  type CommandSurvey,
+  type Demanded,
+  errorEvent,
+  type OnDemand,
+  type PastJob,
+  suggest,
+} from '@offload/project';
 export * from './cache.ts';
 export { examineMachine, type PlatformReport } from './doctor.ts';
 export { version } from './edition.ts';
@@ -31,4 +42,8 @@ export function readArchs(entries: readonly string[]): Arch[] {
     () => '--arch',
     edition.plugins.flatMap((plugin) => plugin.toolchains ?? []),
   );
+}
+
+export function onDemand(options: BuildOptions, extra: Partial<Config>): OnDemand {
+  return new OnDemand(options, extra, edition);
 }

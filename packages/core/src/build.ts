@@ -93,7 +93,7 @@ export class Build {
     const { workspace, options } = this;
     const graph = this.#graph;
     const name = command.outputs[0];
-    if (workspace.openCommands.has(name)) await workspace.openCommands.get(name);
+    while (workspace.openCommands.has(name)) await workspace.openCommands.get(name);
 
     const needed = graph.needed(command);
     const pendingInput = needed.find((maker) => this.#pending.has(maker))?.outputs[0];

@@ -18,7 +18,7 @@ export function whyRun(
   validator: Validator,
   isTemp: (name: string) => boolean,
 ): string {
-  if (!last) return 'it has not run here before';
+  if (!last) return 'it is new to this build folder';
   if (last.key.tool !== key.tool) return 'its tool changed';
   if (last.key.env !== key.env) return 'its environment changed';
   const input = Object.keys(key.inputs).find((name) => key.inputs[name] !== last.key.inputs[name]);

@@ -65,6 +65,8 @@ export interface TargetKinds {
   fatbin: unknown;
   /** Device bitcode, merged for each arch: `NAME.<arch>.bc`. */
   bitcode: unknown;
+  /** A Node-API addon: `NAME.node`. */
+  addon: unknown;
   /** Runs a program that generates files. */
   command: {
     /** The program and its arguments. It runs in the config's folder, without a shell. */

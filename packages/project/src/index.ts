@@ -5,6 +5,7 @@ export { buildProject } from './build.ts';
 export { cleanProject } from './clean.ts';
 export * from './config.ts';
 export { CONFIG_NAMES } from './config-file.ts';
+export { type Demanded, OnDemand } from './on-demand.ts';
 export type * from './options.ts';
 export { projectPath } from './paths.ts';
 export type * from './plugin.ts';

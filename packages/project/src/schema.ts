@@ -209,11 +209,5 @@ export function validateConfig(
   const plugins = [...(config.plugins ?? []), ...builtIn];
   if (isObject(config.targets)) checkLimit('targets', Object.keys(config.targets).length, `${file}: targets`);
   check(configSchema(plugins), value, file);
-  if (Object.keys(config.targets).length === 0) {
-    throw new Problem('there are no targets', {
-      where: `${file}: targets`,
-      fix: "Add one: app: { kind: 'executable', sources: ['src/*.hip'] }.",
-    });
-  }
   return { config, plugins };
 }

@@ -12,14 +12,17 @@ import {
   Workspace,
 } from '@offload/core';
 import { writeCompileCommands } from './compile-commands.ts';
-import { evaluateConfig, findConfigFile } from './config-file.ts';
+import type { Config } from './config.ts';
+import { CONFIG_NAMES, evaluateConfig, findConfigFile } from './config-file.ts';
 import { removeLeftovers } from './leftovers.ts';
 import type { BuildOptions, Edition } from './options.ts';
 import { projectPath } from './paths.ts';
 import { type LoadedConfig, type Project, planProject, type Selection } from './project.ts';
 import { validateConfig } from './schema.ts';
-import { PROFILES } from './settings.ts';
+import { mergeConfig, PROFILES } from './settings.ts';
 import { suggest } from './suggest.ts';
+
+const OPTIONS = "the plugin's options";
 
 /** One project's folder, open for building: the steps that `build` takes once, and `watch` again and again. */
 export class Session {
@@ -65,13 +68,18 @@ export class Session {
     });
   }
 
-  async loadConfig(reader: Reader): Promise<LoadedConfig> {
-    const file = findConfigFile(reader);
-    const { config, plugins } = validateConfig(
-      await evaluateConfig(file, this.selection.profile, reader),
+  /** With `extra`, the config need not exist. */
+  async loadConfig(reader: Reader, extra?: Partial<Config>): Promise<LoadedConfig> {
+    const { profile } = this.selection;
+    const builtIn = this.#edition.plugins;
+    const isAbsent = extra && !CONFIG_NAMES.some((name) => reader.isFile(name));
+    const file = isAbsent ? OPTIONS : findConfigFile(reader);
+    const { config: own, plugins } = validateConfig(
+      isAbsent ? { targets: {} } : await evaluateConfig(file, profile, reader),
       file,
-      this.#edition.plugins,
+      builtIn,
     );
+    const config = extra ? mergeConfig(own, validateConfig({ ...extra, targets: {} }, OPTIONS, plugins).config) : own;
     await this.#disposePlugins();
     this.#loaded = { file, config, plugins, outDir: projectPath(reader.root, config.outDir ?? 'build') };
     return this.#loaded;

@@ -1,4 +1,4 @@
-import type { Profile, Settings } from './config.ts';
+import type { Config, Profile, Settings } from './config.ts';
 import { projectPath } from './paths.ts';
 
 export const PROFILES: Record<Profile, Settings> = {
@@ -29,4 +29,18 @@ export function compileFlags(layers: readonly Settings[], language: string, root
 
 export function linkFlags(layers: readonly Settings[]): string[] {
   return layers.flatMap((layer) => flagsOf(layer, 'link'));
+}
+
+/** A config with more settings after its own. */
+export function mergeConfig(base: Config, extra: Config): Config {
+  const lists = new Set([base, extra].flatMap(({ flags }) => Object.keys(flags ?? {})));
+  return {
+    ...base,
+    archs: extra.archs ?? base.archs,
+    outDir: extra.outDir ?? base.outDir,
+    compilers: { ...base.compilers, ...extra.compilers },
+    includes: [...(base.includes ?? []), ...(extra.includes ?? [])],
+    defines: { ...base.defines, ...extra.defines },
+    flags: Object.fromEntries([...lists].map((list) => [list, [...flagsOf(base, list), ...flagsOf(extra, list)]])),
+  };
 }

@@ -7,6 +7,12 @@ import { suggest } from './suggest.ts';
 export function orderTargets({ targets }: Config, file: string, wanted: readonly string[]): string[] {
   const names = Object.keys(targets);
   const depsOf = (name: string): readonly string[] => targets[name]?.deps ?? [];
+  if (names.length === 0) {
+    throw new Problem('there are no targets', {
+      where: `${file}: targets`,
+      fix: "Add one: app: { kind: 'executable', sources: ['src/*.hip'] }.",
+    });
+  }
   for (const name of wanted) {
     if (!Object.hasOwn(targets, name)) throw new Problem(`unknown target "${name}"`, { fix: suggest(name, names) });
   }

@@ -1,4 +1,4 @@
-import { type CommandSurvey, Problem, suggest, survey } from '@offload/api/internal';
+import { type CommandSurvey, compareArchs, Problem, suggest, survey } from '@offload/api/internal';
 import type { Subcommand } from '../arguments.ts';
 import { describeJob, printable } from '../wording.ts';
 import { buildOptionsFrom, PROJECT_OPTIONS } from './build.ts';
@@ -31,7 +31,7 @@ function draw(branches: readonly Branch[], indent: string): string {
 
 /** Under each command: a line for each arch, then one for the host and the jobs that join them. */
 function branchFor({ source, output, jobs }: CommandSurvey): Branch {
-  const archs = [...new Set(jobs.flatMap((job) => job.arch ?? [])), undefined];
+  const archs = [...[...new Set(jobs.flatMap((job) => job.arch ?? []))].sort(compareArchs), undefined];
   const steps = (arch: string | undefined): string =>
     [...new Set(jobs.filter((job) => job.arch === arch).map((job) => job.step))].join(' → ');
   if (archs.length === 1) return { label: `${source ?? output}: ${steps(undefined)}` };

@@ -55,6 +55,8 @@ export const initCommand: Subcommand = {
       writeFileSync(join(root, 'package.json'), manifest.text);
       say(`added to package.json: ${manifest.added.join(', ')}`);
     }
+    if (!existsSync(join(root, 'node_modules/offload-build')))
+      say('The scripts need offload-build among the dev dependencies.');
     say(`Check its archs, then run: ${manifest.added.includes('build') ? 'npm run build' : 'npx offload build'}`);
     return 0;
   },
