@@ -121,12 +121,10 @@ function noteDriverReads(args: readonly string[], env: Env, listing: Listing, re
   if (listing.script || listing.status !== 0 || all.includes('-unbundle')) {
     const libraries = args.flatMap((arg) => /^-l(.+)/.exec(arg)?.[1] ?? []);
     for (const folder of libraryFoldersOf(args)) reader.depend(...libraries.map((name) => `${folder}/lib${name}.a`));
-    reader.depend(
-      ...args
-        .filter((_, index) => args[index - 1] !== '-o')
-        .map((arg) => arg.replace(/^-[^=]*=/, ''))
-        .filter((arg) => !arg.startsWith('-')),
-    );
+    for (const [index, arg] of args.entries()) {
+      const path = arg.replace(/^-[^=]*=/, '');
+      if (args[index - 1] !== '-o' && !path.startsWith('-')) reader.depend(path);
+    }
   }
 }
 

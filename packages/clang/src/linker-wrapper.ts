@@ -79,7 +79,7 @@ class Wrapper {
 
   async open(rest: () => Plan): Promise<Plan | undefined> {
     if (findFlag(this.#job.args, /^(?:-r|--relocatable|--embed-bitcode|--wrapper-verbose)$/)) return undefined;
-    this.#reader.depend(...(this.#job.inputs ?? []));
+    for (const input of this.#job.inputs ?? []) this.#reader.depend(input);
     const stage = await inPrivateFolder((folder) => this.#deviceLinks(folder));
     if (!stage) return undefined;
     const { jobs, fatbin } = stage;

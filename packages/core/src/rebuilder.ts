@@ -219,7 +219,9 @@ export class Rebuilder {
     const { workspace } = this.#build;
     const { history, waiting } = this.#open;
     const last = history.jobs[nameOf(job)];
-    const priority = this.#order.priority + (job === this.#job ? 0 : (job.effort ?? 0));
+    // An aid's remaining path goes through all those above it.
+    let { priority } = this.#order;
+    for (let above = this.#job; above !== job && above.aid; above = above.aid) priority += above.aid.effort ?? 0;
     const reads = (): string[] => workspace.validator.paths([...place.declared, ...(last?.reads ?? [])]);
     return workspace.cancellable(reads, (signal) =>
       execute(workspace, {

@@ -16,9 +16,9 @@ h1 { font-size: 1.3rem; overflow-wrap: anywhere } h2 { font-size: 1rem; margin: 
 p { margin: .3rem 0; opacity: .75 }
 .lane, .axis { position: relative; height: 26px; margin-bottom: 3px } .lane { background: #8881 }
 .lane div { position: absolute; height: 100%; min-width: 1px; box-sizing: border-box; border-right: 1px solid Canvas }
-.lane .critical { border-bottom: 5px solid CanvasText }
+.lane .critical { box-shadow: inset 0 -5px CanvasText }
 .axis span { position: absolute; font-size: 12px; opacity: .75; white-space: nowrap } .axis span:last-child { translate: -100% }
-.tables { display: grid; grid-template-columns: repeat(auto-fit, minmax(300px, 1fr)); gap: 0 2.5rem }
+.tables { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr)); gap: 0 2.5rem }
 table { width: 100%; border-collapse: collapse } td { padding: 2px 0; overflow-wrap: anywhere }
 .time { width: 4.5em; padding-right: .7em; text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums }
 .bar { width: 28% } .bar div { display: flex; height: 11px } i { display: inline-block; height: 11px }
