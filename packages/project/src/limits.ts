@@ -1,7 +1,7 @@
 import { Problem } from '@offload/core';
 
 /** Far above real projects. They turn a runaway config into a quick refusal. */
-export const LIMITS = {
+const LIMITS = {
   configBytes: 32 << 20,
   targets: 10_000,
   sources: 500_000,

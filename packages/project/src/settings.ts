@@ -20,9 +20,10 @@ export function compileFlags(layers: readonly Settings[], language: string, root
   );
   return [
     ...includes,
-    ...[...defines].flatMap(([name, value]) =>
-      value === false ? [] : value === true ? `-D${name}` : `-D${name}=${value}`,
-    ),
+    // Sorted, so that reordering the keys rebuilds nothing.
+    ...[...defines]
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .flatMap(([name, value]) => (value === false ? [] : value === true ? `-D${name}` : `-D${name}=${value}`)),
     ...layers.flatMap((layer) => [...flagsOf(layer, 'compile'), ...flagsOf(layer, language)]),
   ];
 }

@@ -12,7 +12,7 @@ const LAYOUTS = {
  * Gives the object that clang would have written had a section held `content` in place of `placeholder`: what follows
  * it moves, each section to its alignment. `llvm-objcopy --update-section` comes close, but misplaces empty sections.
  */
-export function replaceSection(object: Buffer, placeholder: Buffer, content: Uint8Array): Buffer {
+function replaceSection(object: Buffer, placeholder: Buffer, content: Uint8Array): Buffer {
   const layout = LAYOUTS[object[4] === 1 ? 32 : 64];
   const little = object[5] === 1;
   // Six bytes of a word are as many as Node reads into a number, and more than any object needs.

@@ -60,7 +60,7 @@ export async function passesGuard(
  * Compiles the headers alone, with their precompiled form and without, and compares what is defined. This catches a
  * `static __device__` variable that an inline host function sets: a precompiled header silently drops it.
  */
-export function precompilesFaithfully(job: Job, headers: readonly string[], reader: Reader): Promise<boolean> {
+function precompilesFaithfully(job: Job, headers: readonly string[], reader: Reader): Promise<boolean> {
   return inPrivateFolder(async (folder) => {
     const options = without(sharedOptions(job), ['-D', '-U', '-I', '-iquote'], /^-[IW]./).filter(
       (arg) => typeof arg === 'string',

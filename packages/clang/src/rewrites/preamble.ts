@@ -5,8 +5,8 @@ import { isStandardHeader } from './known-headers.ts';
 import type { Prefix } from './prefix.ts';
 import type { Rewritten } from './rewrite.ts';
 
-export const PCH = 'offload-preamble.pch';
-export const PCH_SOURCE = 'offload-preamble.h';
+const PCH = 'offload-preamble.pch';
+const PCH_SOURCE = 'offload-preamble.h';
 const GUARD_CHECK = 'offload-preamble-check.h';
 const PCH_OPTIONS = ['-fno-pch-timestamp', '-fvalidate-ast-input-files-content'];
 /** A precompiled header loses debug information and the positions that these record, or can't be combined with them. */
