@@ -111,6 +111,7 @@ link app will run because
     /^src\/a.hip \(app\) is up to date; it last ran because\n {2}src\/tile.h changed; gfx90a only \(parse\)\n(?: {2}.*\n)+$/,
   );
   expect(await printed(box, 'explain', 'app', '--profile', 'debug')).toContain('the staged device compile is off: -O0');
+  expect(await printed(box, 'explain', 'offload.config.json')).toBe(await printed(box, 'explain'));
   expect(await box.offload(['explain', 'src/b.hip'])).toMatchObject({
     status: 2,
     stderr: expect.stringContaining('Did you mean "src/a.hip"'),
@@ -314,6 +315,19 @@ describe('init', () => {
     expect(await box.output('build/release/my-app')).toMatch(/no GPU was found|49/);
   });
 
+  test('it is not misled by comments, strings, or headers with standard names', async () => {
+    const box = sandbox({
+      'src/main.cpp': `#include <cstring>\n#include "a.h"\n${main('a')}`,
+      'lib/a.cpp': '#include <math.h>\n/* int main() { k<<<1, 1>>>(); } */\nint a() { return sizeof "__global__"; } // int main()',
+      'lib/a.h': '',
+      'lib/string.h': '#error',
+      'util/math.h': '#error',
+    });
+    expect(await printed(box, 'init', '--arch', 'sm_90')).toContain('No source here is for sm_90');
+    await box.build();
+    expect(await box.output('build/release/project')).toBe('11');
+  });
+
   test('it drafts targets from the sources that are there, and overwrites nothing', async () => {
     const box = sandbox({
       'package.json': '{\n\t"name": "mine",\n\t"scripts": {\n\t\t"build": "make"\n\t}\n}\n',
@@ -355,6 +369,26 @@ describe('deleting', () => {
     expect([box.exists('debug'), box.exists('release/app')]).toEqual([false, true]);
     await printed(box, 'clean');
     expect(box.digests('.')).toEqual({ ...before, 'edited.h': expect.any(String) });
+  });
+
+  test('clean finds the outDir of each profile', async () => {
+    const config = `export default ({ profile }) => ({ ...${JSON.stringify(tinyConfig())}, outDir: 'out-' + profile });`;
+    const box = tinyProject({ 'offload.config.json': null, 'offload.config.mjs': config });
+    await box.build();
+    await box.build(['--profile', 'debug']);
+    await printed(box, 'clean');
+    expect(readdirSync(box.root)).toEqual(['include', 'offload.config.mjs', 'src']);
+  });
+
+  test("another tool's compile_commands.json outlasts a build and a clean, but a damaged one is replaced", async () => {
+    const theirs = JSON.stringify([{ directory: '/', file: 'x.c', command: 'cc -c x.c' }], null, 2);
+    const box = tinyProject({ 'build/compile_commands.json': theirs });
+    expect((await box.build()).notices).toMatchObject([{ message: expect.stringContaining('another tool wrote') }]);
+    await printed(box, 'clean');
+    expect(box.read('build/compile_commands.json')).toBe(theirs);
+    box.write({ 'build/compile_commands.json': theirs.slice(0, 20) });
+    await box.build();
+    expect(JSON.parse(box.read('build/compile_commands.json'))).toHaveLength(2);
   });
 
   test('the cache is measured, pruned and cleared, and the other files in its folder stay', async () => {

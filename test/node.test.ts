@@ -115,7 +115,11 @@ console.log(a.value, b.value, bytes.constructor.name, new TextDecoder().decode(b
       code: { kind: 'fatbin', sources: ['code.hip'] },
     };
     box.configure({ ...OPTIONS, targets });
-    expect(await bundle(box, { format, outfile }, {})).toEqual({ errors: [], warnings: [] });
+    const banner = format === 'esm' ? { js: "import { createRequire } from 'node:module';" } : {};
+    box.write({ 'dist/libc.so': 'in use' });
+    await box.output(['ln', 'dist/libc.so', 'mapped.so']);
+    expect(await bundle(box, { format, outfile, banner }, {})).toEqual({ errors: [], warnings: [] });
+    expect(box.read('mapped.so')).toBe('in use');
     box.write({ build: null });
     await box.output(['mv', 'dist', 'moved']);
     expect(await box.output(['node', outfile.replace('dist', 'moved')])).toBe(

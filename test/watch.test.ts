@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, renameSync, utimesSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, symlinkSync, utimesSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { describeJob, jsonLines, kernel, main, TINY, tinyConfig, tinyProject } from './support/index.ts';
 
@@ -75,6 +75,11 @@ test('it follows the config and its imports, and survives their being broken', a
     expect.objectContaining({ type: 'error', message: 'Could not resolve "./other"' }),
   );
   expect(await after({ 'other.js': 'export const N = 3;' })).toBe('3');
+  box.write({ 'offload.config.ts': config('./new/deep/n') });
+  expect((await built()).status).toBe('invalid');
+  box.write({ 'new/deep/unrelated': '' });
+  await box.offload(['--version']);
+  expect(await after({ 'new/deep/n.ts': 'export const N = 4;' })).toBe('4');
 });
 
 test('it survives a compile error, and builds when a missing header or library appears', async () => {
@@ -90,6 +95,40 @@ test('it survives a compile error, and builds when a missing header or library a
   box.write({ 'include/deep/n.h': '#define N 6' });
   expect(await failure()).toContain('-lextra');
   expect(await after({ 'lib/libextra.a': '!<arch>\n' })).toBe('6');
+});
+
+test('it follows links and folders on the way to a file, inside the project and outside', async () => {
+  const box = tinyProject({
+    'src/a.hip': kernel('a', 'N + M', '#include "n.h"\n#include <m.h>'),
+    'real/n.h': '#define N 1',
+    '../sdk/v/include/m.h': '#define M 10',
+    '../next/v/include/m.h': '#define M 20',
+  });
+  box.configure(tinyConfig({ ...ONE_ARCH, includes: ['include', box.path('../sdk/v/include')] }));
+  symlinkSync('../real/n.h', box.path('src/n.h'));
+  const { after, built } = startWatch(box);
+  expect(await after({})).toBe('11');
+  box.write({ 'real/n.h': null });
+  expect((await built()).ok).toBe(false);
+  expect(await after({ 'real/n.h': '#define N 2' })).toBe('12');
+
+  renameSync(box.path('../sdk'), box.path('../old'));
+  expect(await after(() => renameSync(box.path('../next'), box.path('../sdk')))).toBe('22');
+  expect(await after({ '../sdk/v/include/m.h': '#define M 30' })).toBe('32');
+});
+
+test('it leaves the outputs of another build in place until its own next one', async () => {
+  const box = tinyProject({ 'src/a.hip': kernel('a', 'N', '#include "./n.h"\n#include "n.h"'), 'src/n.h': '#define N 2' }, ONE_ARCH);
+  const { built } = startWatch(box);
+  await built();
+  await box.build(['--arch', 'gfx906']);
+  await box.offload(['explain']);
+  expect(box.archsIn('build/release/app')).toEqual(['gfx906']);
+  box.write({ 'src/main.cpp': main('a', 'a') });
+  expect((await built()).events[0]).toEqual({ type: 'change', paths: ['src/main.cpp'] });
+  expect(box.archsIn('build/release/app')).toEqual(['gfx90a']);
+  box.write({ 'src/n.h': '#define N 3' });
+  expect((await built()).events[0]).toEqual({ type: 'change', paths: ['src/n.h'] });
 });
 
 test('a branch switch that touches hundreds of files is one rebuild', async () => {
@@ -203,4 +242,14 @@ test('--exec runs after each good build, and its last run ends first; Ctrl-C end
   child.kill('SIGINT');
   expect(await done).toMatchObject({ status: 130, stderr: `run 2 ${first}\nended\nrun 3 ${second}\nended\n` });
   expect(isAlive(second)).toBe(false);
+});
+
+test('--exec ends what its last run left in the background', async () => {
+  const box = tinyProject({}, ONE_ARCH);
+  const { until } = startWatch(box, ['--exec', 'sleep 1000 & echo "run $(build/release/app) $!"']);
+  const sleeper = (value) => until(({ stderr }) => new RegExp(`run ${value} (\\d+)`).exec(stderr)?.[1]);
+  const first = await sleeper(2);
+  box.write({ 'src/a.hip': kernel('a', '3') });
+  const second = await sleeper(3);
+  expect([isAlive(first), isAlive(second)]).toEqual([false, true]);
 });

@@ -11,7 +11,7 @@ import {
 } from '@offload/project';
 import { edition } from './edition.ts';
 
-export { compareArchs, FOLLOWS, killTree, Problem } from '@offload/core';
+export { compareArchs, copyAtomically, FOLLOWS, killTree, strayProcesses, Problem } from '@offload/core';
 export { nodeApiFlags } from '@offload/plugin-addon';
 export {
   CONFIG_NAMES,

@@ -33,16 +33,29 @@ export function peakMemory(pid: number): number {
 /** Stops a process and all below it, so that none can start another while we look. */
 function freeze(pid: number): number[] {
   send(pid, 'SIGSTOP');
-  const children = readdirSync('/proc').filter((name) => /^\d+$/.test(name) && Number(statusOf(name)[1]) === pid);
-  return [pid, ...children.flatMap((child) => freeze(Number(child)))];
+  const children = allProcesses().filter((other) => Number(statusOf(other)[1]) === pid);
+  return [pid, ...children.flatMap(freeze)];
+}
+
+function allProcesses(): number[] {
+  return readdirSync('/proc').map(Number).filter(Number.isInteger);
 }
 
 /**
- * Ends a process and all that it started, and waits until they are gone. With `graceMs` they first get that long to
+ * Finds a child's descendants by an entry of their environment, also those whose parent has ended.
+ * A daemon that has left our process group is on its own.
+ */
+export function strayProcesses(entry: string): number[] {
+  const group = statusOf(process.pid)[2];
+  return allProcesses().filter((pid) => statusOf(pid)[2] === group && readProc(`${pid}/environ`).split('\0').includes(entry));
+}
+
+/**
+ * Ends processes and all that they started, and waits until they are gone. With `graceMs` they first get that long to
  * act on a SIGTERM. Children stay in our process group, so that a terminal's signals reach them; hence the walk.
  */
-export async function killTree(pid: number, graceMs = 0): Promise<void> {
-  let alive = freeze(pid);
+export async function killTree(pids: readonly number[], graceMs = 0): Promise<void> {
+  let alive = [...new Set(pids.flatMap(freeze))];
   const signals: NodeJS.Signals[] = graceMs > 0 ? ['SIGTERM', 'SIGCONT'] : ['SIGKILL'];
   for (const signal of signals) for (const member of alive) send(member, signal);
   for (let waited = 0; alive.length > 0; waited += POLL_MS) {

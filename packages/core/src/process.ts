@@ -34,7 +34,7 @@ export async function runProcess({ argv, cwd, env, signal }: Launch): Promise<Me
     cleanup: false,
   });
   const { pid } = child;
-  const kill = (): void => void (pid && killTree(pid));
+  const kill = (): void => void (pid && killTree([pid]));
   signal?.addEventListener('abort', kill);
   let memory = 0;
   const sampler = setInterval(() => {

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { copyFileSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { basename, dirname, extname, join, relative, resolve } from 'node:path';
 import type { BuildOptions, Config, TargetConfig } from '@offload/api';
-import { type Demanded, errorEvent, nodeApiFlags, type OnDemand, onDemand } from '@offload/api/internal';
+import { copyAtomically, type Demanded, errorEvent, nodeApiFlags, type OnDemand, onDemand } from '@offload/api/internal';
 import type { BuildResult, OnLoadResult, Plugin, PluginBuild } from 'esbuild';
 import { toMessages } from './messages.ts';
 
@@ -111,9 +111,10 @@ class Imports {
     for (const target of targets)
       if (target.kind === 'shared') for (const library of target.outputs) this.#libraries.add(library);
     const here = this.#bundler.initialOptions.format === 'esm' ? 'import.meta.url' : '__filename';
-    const contents = `import { createRequire } from "node:module";
+    // Many banners import `createRequire` too, where esbuild doesn't see the clash.
+    const contents = `import { createRequire as offloadRequire } from "node:module";
 import path from ${JSON.stringify(`${ASSET}:${relative(this.#workingDir, output)}`)};
-export default createRequire(${here})(path);`;
+export default offloadRequire(${here})(path);`;
     return this.#whyNoAddon() ?? { contents };
   }
 
@@ -140,8 +141,9 @@ export default createRequire(${here})(path);`;
         const path = join(folder, basename(library));
         const contents = readFileSync(library);
         if (outputFiles)
-          outputFiles.push({ path, contents, hash: createHash('sha256').update(contents).digest('base64'), text: '' });
-        else if (path !== library) copyFileSync(library, path);
+          outputFiles.push({ path, contents, hash: createHash('sha256').update(contents).digest('base64'), get text() { return contents.toString(); } });
+        // A running program may have the old one mapped.
+        else if (path !== library) copyAtomically(library, path);
       }
     }
   }

@@ -1,3 +1,4 @@
+import type { Profile } from './config.ts';
 import { rmdirSync, rmSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { ownEntries } from './compile-commands.ts';
@@ -11,8 +12,16 @@ import { PROFILES } from './settings.ts';
  * listing, so other files stay, and so do outputs that somebody has changed. Gives the count of outputs.
  */
 export async function cleanProject(options: BuildOptions, edition: Edition): Promise<number> {
-  const session = new Session({ ...options, dryRun: true }, edition);
+  let removed = 0;
+  // The config may give each profile its own `outDir`.
+  for (const profile of options.profile ? [options.profile] : (Object.keys(PROFILES) as Profile[]))
+    removed += await cleanProfile(new Session({ ...options, profile, dryRun: true }, edition));
+  return removed;
+}
+
+async function cleanProfile(session: Session): Promise<number> {
   const { workspace } = session;
+  const { profile } = session.selection;
   const reader = workspace.reader();
   let unlock: (() => void) | undefined;
   try {
@@ -21,24 +30,18 @@ export async function cleanProject(options: BuildOptions, edition: Edition): Pro
     const outDir = resolve(workspace.root, loaded.outDir);
     const database = `${outDir}/compile_commands.json`;
     const entries = ownEntries(database, reader);
-    const outputs = new Set<string>();
-    for (const profile of options.profile ? [options.profile] : Object.keys(PROFILES)) {
-      workspace.openState(`${outDir}/.offload/${profile}`);
-      const recorded = [...workspace.commands.keys()].flatMap((name) => untouchedOutputs(workspace, name));
-      // A build that was killed left no state, but had listed its objects.
-      const listed =
-        entries
-          ?.map(({ output }) => output)
-          .filter((path) => resolve(workspace.root, path).startsWith(`${outDir}/${profile}/`)) ?? [];
-      for (const path of [...recorded, ...listed]) if (reader.isFile(path)) outputs.add(resolve(workspace.root, path));
-    }
+    const recorded = [...workspace.commands.keys()].flatMap((name) => untouchedOutputs(workspace, name));
+    // A build that was killed left no state, but had listed its objects.
+    const listed = (entries ?? [])
+      .map(({ output }) => output)
+      .filter((path) => !workspace.commands.has(path) && resolve(workspace.root, path).startsWith(`${outDir}/${profile}/`));
+    const outputs = [...recorded, ...listed].flatMap((path) => (reader.isFile(path) ? resolve(workspace.root, path) : []));
 
-    const own = options.profile
-      ? [`${outDir}/.offload/${options.profile}`]
-      : [`${outDir}/.offload`, ...(entries ? [database] : [])];
+    const isLast = Object.keys(PROFILES).every((other) => other === profile || !reader.exists(`${outDir}/.offload/${other}`));
+    const own = isLast ? [`${outDir}/.offload`, ...(entries ? [database] : [])] : [`${outDir}/.offload/${profile}`];
     for (const path of [...outputs, ...own]) rmSync(path, { recursive: true, force: true });
     for (const folder of new Set([...outputs, ...own].map(dirname))) removeWhileEmpty(folder, outDir, workspace.root);
-    return outputs.size;
+    return outputs.length;
   } finally {
     unlock?.();
     await session.close();

@@ -1,4 +1,4 @@
-import type { Reader } from '@offload/core';
+import { digestOf, type Reader, type Workspace } from '@offload/core';
 
 export interface CompileEntry {
   directory: string;
@@ -14,19 +14,29 @@ const format = (entries: readonly CompileEntry[]): string =>
 export function writeCompileCommands(
   path: string,
   entries: readonly CompileEntry[],
-  reader: Reader,
+  workspace: Workspace,
   keep?: (entry: CompileEntry) => boolean,
 ): void {
+  const reader = workspace.reader();
   const kept = keep ? (ownEntries(path, reader) ?? []).filter(keep) : [];
-  reader.write(path, format([...entries, ...kept].sort((a, b) => (a.output < b.output ? -1 : 1))));
+  const text = format([...entries, ...kept].sort((a, b) => (a.output < b.output ? -1 : 1)));
+  if (reader.fact(path) === digestOf(text)) return;
+  if (entriesIn(path, reader)?.length && !ownEntries(path, reader))
+    workspace.emit({ type: 'notice', message: `another tool wrote ${path}, so it is left alone; delete it to get ours` });
+  else reader.write(path, text);
 }
 
 /** The entries of a file that we wrote; nothing for another tool's, or a damaged one. */
 export function ownEntries(path: string, reader: Reader): CompileEntry[] | undefined {
-  const text = reader.text(path) ?? '';
+  const entries = entriesIn(path, reader);
+  const isOwn = entries?.every((entry) => typeof entry.output === 'string') && format(entries) === reader.text(path);
+  return isOwn ? entries : undefined;
+}
+
+function entriesIn(path: string, reader: Reader): CompileEntry[] | undefined {
   try {
-    const entries = JSON.parse(text) as CompileEntry[];
-    return format(entries) === text && entries.every((entry) => typeof entry.output === 'string') ? entries : undefined;
+    const entries = JSON.parse(reader.text(path) ?? '') as CompileEntry[];
+    return entries.every((entry) => typeof entry.file === 'string') ? entries : undefined;
   } catch {
     return undefined;
   }

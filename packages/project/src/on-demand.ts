@@ -83,8 +83,7 @@ export class OnDemand {
       writeCompileCommands(
         `${pass.loaded.outDir}/compile_commands.json`,
         [...this.#entries.values()],
-        workspace.reader(),
-        isOld,
+        workspace, isOld,
       );
       if (workspace.commandsChanged) this.#lastBuild?.aids.prune();
       this.#session.finish();

@@ -130,8 +130,7 @@ export class Session {
         others.some((name) => output.includes(`/${name}.dir/`));
       writeCompileCommands(
         database,
-        project.compileEntries,
-        workspace.reader(),
+        project.compileEntries, workspace,
         others.length > 0 ? isOthers : undefined,
       );
       this.#listed = project;

@@ -33,6 +33,7 @@ export async function surveyProject(options: BuildOptions, edition: Edition): Pr
   try {
     const reader = workspace.reader();
     const loaded = await session.loadConfig(reader);
+    const configFiles = workspace.validator.paths(reader.reads()).filter((path) => workspace.files.isFile(path));
     const subjects = options.targets ?? [];
     const names = Object.keys(loaded.config.targets);
     const files = subjects.filter((subject) => !names.includes(subject));
@@ -43,6 +44,7 @@ export async function surveyProject(options: BuildOptions, edition: Edition): Pr
     const concerns = (command: Command, file: string): boolean => {
       const path = projectPath(workspace.root, file);
       return (
+        configFiles.includes(path) ||
         command.source === path ||
         command.outputs.includes(path) ||
         workspace.validator.paths(graph.record(command)?.reads ?? []).includes(path)

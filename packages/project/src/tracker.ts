@@ -1,7 +1,8 @@
-import { realpathSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { messageOf, under, type Workspace } from '@offload/core';
 import { type FSWatcher, watch } from 'chokidar';
+import { linkTarget, Routes } from './routes.ts';
 
 /** An editor's save is a few events within a moment. A branch switch is many, with gaps. */
 const QUIET_MS = { save: 8, burst: 150 };
@@ -15,19 +16,23 @@ const FOLLOW_MS = 250;
 export class Tracker {
   /** Called for each file that changes. */
   onEdit: ((path: string) => void) | undefined;
-  /** Paths that a running build is writing. They are looked at when it has ended. */
-  busy: ReadonlySet<string> = new Set();
+  /** What builds write. Replacing one starts no build, or two watches in one folder would never stop. */
+  outputs: ReadonlySet<string> = new Set();
+  /** A build is writing the outputs. They are looked at when it has ended. */
+  busy = false;
   readonly #workspace: Workspace;
   readonly #changed = new Set<string>();
+  readonly #replacedOutputs = new Set<string>();
   /** For each real path, how the build spells it. */
   #files = new Map<string, string[]>();
   #listings = new Map<string, string[]>();
-  /** The folders on the way to the project's files. Any of those may move with them. */
-  #folders = new Set<string>();
+  #waypoints = new Set<string>();
   #watcher: FSWatcher | undefined;
   #watching: Promise<void> = Promise.resolve();
   /** A folder that comes or goes may leave its watcher on a dead inode. */
-  #replaced = false;
+  #rerouted = false;
+  #rerouting: NodeJS.Timeout | undefined;
+  #closed = false;
   #lastChange = 0;
   #wake = (): void => {};
 
@@ -39,9 +44,10 @@ export class Tracker {
   /** Takes up the paths that the build has seen since. Then it looks for what changed meanwhile. */
   sync(): Promise<void> {
     this.#watching = this.#watching.then(async () => {
+      if (this.#closed) return;
       const { files, stateDir } = this.#workspace;
       const paths = files.examined().filter((path) => !path.startsWith(`${stateDir}/`));
-      if (this.#index(paths) || !this.#watcher) await this.#restart();
+      while (this.#index(paths) || this.#rerouted || !this.#watcher) await this.#restart();
       for (const path of paths) this.#check(path);
     });
     return this.#watching;
@@ -89,95 +95,86 @@ export class Tracker {
     this.#changed.clear();
     // A folder's arrival or a burst may bring files that no watcher has seen yet.
     if (changed.length > BURST || changed.some((path) => !path.endsWith('/') && !files.isFile(path))) files.refresh();
-    for (const path of changed) {
+    for (const path of [...changed, ...this.#replacedOutputs]) {
       files.forget(path);
       // Which keeps it among the watched ones.
       files.fact(path);
     }
+    this.#replacedOutputs.clear();
     return changed;
   }
 
   async close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#rerouting);
     await this.#watching;
     await this.#watcher?.close();
   }
 
   #check(path: string): void {
-    if (!this.busy.has(path) && this.#workspace.files.hasChanged(path)) this.add(path);
+    const { files, root } = this.#workspace;
+    const isOutput = this.outputs.has(path);
+    if ((isOutput && this.busy) || !files.hasChanged(path)) return;
+    if (isOutput && existsSync(under(root, path))) this.#replacedOutputs.add(path);
+    else this.add(path);
   }
 
   #noticed(real: string): void {
-    const below = this.#folders.has(real) ? [...this.#files.values()].flat() : [];
-    for (const path of [...(this.#files.get(real) ?? []), ...(this.#listings.get(dirname(real)) ?? []), ...below]) {
-      this.#check(path);
-    }
+    const paths = this.#files.get(real);
+    for (const path of [...(paths ?? []), ...(this.#listings.get(dirname(real)) ?? [])]) this.#check(path);
+    if (!this.#waypoints.has(real) && !(paths && linkTarget(real))) return;
+    this.#rerouted = true;
+    this.#rerouting ??= setTimeout(() => {
+      this.#rerouting = undefined;
+      void this.sync();
+    }, QUIET_MS.save / 2);
   }
 
   /** True if there is anything new to watch. */
   #index(paths: readonly string[]): boolean {
-    const { root } = this.#workspace;
-    const reals = new Map<string, string>();
-    // A folder that is missing is seen to arrive from the nearest one that is there.
-    const real = (folder: string): string => {
-      if (!reals.has(folder))
-        reals.set(folder, realFolder(under(root, folder)) ?? join(real(dirname(folder)), basename(folder)));
-      return reals.get(folder) ?? folder;
-    };
-    const [files, listings, folders] = [new Map<string, string[]>(), new Map<string, string[]>(), new Set<string>()];
+    const routes = new Routes(this.#workspace.root);
+    const [files, listings] = [new Map<string, string[]>(), new Map<string, string[]>()];
     for (const path of paths) {
-      const [index, key] = path.endsWith('/')
-        ? [listings, real(path)]
-        : [files, join(real(dirname(path)), basename(path))];
+      const [index, key] = path.endsWith('/') ? [listings, routes.folder(path)] : [files, routes.real(path)];
       index.set(key, [...(index.get(key) ?? []), path]);
-      if (path.startsWith('/')) continue;
-      for (let folder = dirname(`${path}.`); !/^\.\.?$/.test(basename(folder)); folder = dirname(folder)) {
-        folders.add(join(real(dirname(folder)), basename(folder)));
-      }
     }
     const grew =
       [...files.keys()].some((key) => !this.#files.has(key)) ||
-      [...listings.keys()].some((key) => !this.#listings.has(key));
-    const moved = [...folders].some((folder) => !this.#folders.has(folder)) || this.#replaced;
-    [this.#files, this.#listings, this.#folders] = [files, listings, folders];
-    return grew || moved;
+      [...listings.keys()].some((key) => !this.#listings.has(key)) ||
+      [...routes.waypoints].some((key) => !this.#waypoints.has(key));
+    [this.#files, this.#listings, this.#waypoints] = [files, listings, routes.waypoints];
+    return grew;
   }
 
+  /** A folder that is missing is seen to arrive from the nearest one that is there. */
   async #restart(): Promise<void> {
-    const parents = new Set([...[...this.#files.keys(), ...this.#folders].map(dirname), ...this.#listings.keys()]);
+    const parents = new Set([...[...this.#files.keys(), ...this.#waypoints].map(dirname), ...this.#listings.keys()]);
+    const present = (): string[] => [...parents].filter((folder) => existsSync(`${folder}/`));
     await this.#watcher?.close();
-    this.#replaced = false;
+    this.#rerouted = false;
+    const watched = present();
     const watcher = watch(
-      [...parents].filter((folder) => realFolder(folder) !== undefined),
+      watched,
       {
         depth: 0,
         ignoreInitial: true,
+followSymlinks: false,
         ignorePermissionErrors: true,
-        ignored: (path) => !parents.has(path) && !this.#files.has(path),
+        ignored: (path) => !parents.has(path) && !this.#files.has(path) && !this.#waypoints.has(path),
       },
     );
     this.#watcher = watcher;
-    const noticed = (path: string): void => {
-      this.#replaced ||= parents.has(path);
-      this.#noticed(path);
-    };
     // Chokidar's own events are throttled, so they come late, and a quick second save has none. Polling has only those.
     watcher.on('raw', (_, name, details) => {
       const { watchedPath } = details as { watchedPath?: string };
-      if (watchedPath && name) noticed(parents.has(watchedPath) ? join(watchedPath, name) : watchedPath);
+      if (watchedPath && name) this.#noticed(parents.has(watchedPath) ? join(watchedPath, name) : watchedPath);
     });
-    watcher.on('all', (_, path) => noticed(path));
+    watcher.on('all', (_, path) => this.#noticed(path));
     watcher.once('error', (error) =>
       this.#workspace.emit({ type: 'notice', message: `some changes may go unseen: ${messageOf(error)}` }),
     );
     watcher.on('error', () => {});
     await new Promise<void>((resolve) => watcher.once('ready', () => resolve()));
-  }
-}
-
-function realFolder(path: string): string | undefined {
-  try {
-    return realpathSync.native(`${path}/`);
-  } catch {
-    return undefined;
+    this.#rerouted ||= present().join() !== watched.join();
   }
 }

@@ -1,3 +1,4 @@
+import { normalize } from 'node:path';
 import { type Build, CommandGraph, noJobs } from '@offload/core';
 import type { Edition, Summary, WatchOptions } from './options.ts';
 import type { LoadedConfig, Project } from './project.ts';
@@ -11,6 +12,11 @@ interface Planned {
   graph: CommandGraph;
   /** What the config, the globs and the probes read. */
   reads: string[];
+}
+
+function outputsOf({ loaded, graph }: Planned): Set<string> {
+  const made = graph.commands.flatMap((command) => [...command.outputs, ...(graph.record(command)?.outputs ?? [])]);
+  return new Set([...made, `${loaded.outDir}/compile_commands.json`]);
 }
 
 /** A job that changes its own input would otherwise be run for ever. */
@@ -85,8 +91,9 @@ class Watch {
   }
 
   #announce(): void {
-    const files = this.#changed.filter((path) => !path.endsWith('/'));
-    this.#options.onEvent?.({ type: 'change', paths: files.length > 0 ? files : this.#changed });
+    // Includes spell one file in several ways.
+const files = new Set(this.#changed.filter((path) => !path.endsWith('/')).map(normalize));
+    this.#options.onEvent?.({ type: 'change', paths: files.size > 0 ? [...files] : this.#changed });
   }
 
   /** An edit starts a new round at once. The jobs of the old one that it doesn't outdate go on, and count for the new. */
@@ -100,9 +107,8 @@ class Watch {
         const { graph } = planned;
         const build = session.newBuild(graph, { urgent: new Set(this.#changed), counts });
         Object.assign(progress, { project: planned.project, build });
-        this.#tracker.busy = new Set(
-          graph.commands.flatMap((command) => [...command.outputs, ...(graph.record(command)?.outputs ?? [])]),
-        );
+        this.#tracker.outputs = outputsOf(planned);
+this.#tracker.busy = true;
         const edited = this.#nextEdit(build);
         const ended = session.run(build, planned.project, planned.loaded);
         rounds.push(ended);
@@ -118,7 +124,8 @@ class Watch {
       await Promise.allSettled(rounds);
       stopFollowing();
       this.#tracker.onEdit = undefined;
-      this.#tracker.busy = new Set();
+      this.#tracker.busy = false;
+      if (this.#planned) this.#tracker.outputs = outputsOf(this.#planned);
       session.finish();
     }
   }

@@ -17,6 +17,9 @@ export interface DraftTarget {
 const SOURCE = /\.(?:hip|cu|c|cc|cpp|cxx)$/;
 const HEADER = /\.(?:h|hh|hpp|hxx|cuh)$/;
 const NOT_SOURCES = /^(?:\..*|node_modules|build|CMakeFiles)$/;
+const STANDARD_HEADER =
+  /^(?:assert|complex|ctype|endian|errno|features|fenv|float|limits|locale|malloc|math|memory|pthread|sched|signal|std(?:arg|bool|def|int|io|lib)|strings?|time|unistd|wchar)\.h$/;
+const COMMENT_OR_LITERAL = /\/\/.*|\/\*[^]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'/g;
 const BY_EXTENSION: Record<string, string> = { '.hip': 'hip', '.cu': 'cuda' };
 
 function walk(root: string, folder: string): string[] {
@@ -26,17 +29,21 @@ function walk(root: string, folder: string): string[] {
   });
 }
 
-/** The sources below a folder, and the folders that they may include headers from. */
-export function lookAround(root: string): { sources: Found[]; includes: string[] } {
+/**
+ * The sources below a folder, and the folders that they may include headers from.
+ * Those in `quoted` would hide a standard header, so they serve `#include "name"` alone.
+ */
+export function lookAround(root: string): { sources: Found[]; includes: string[]; quoted: string[] } {
   const files = walk(root, '.').sort();
-  const read = (path: string): string => readFileSync(join(root, path), 'utf8');
+  const read = (path: string): string =>
+    readFileSync(join(root, path), 'utf8').replace(COMMENT_OR_LITERAL, (match) => (match.startsWith('/') ? ' ' : match));
   const headers = files.filter((path) => HEADER.test(path));
   const usesHip = (path: string): boolean => /hip\/hip_runtime\.h/.test(read(path));
   const paths = files.filter((path) => SOURCE.test(path));
   // HIP programs often keep their kernels in .cpp or .cu files.
   const isHipProject = paths.some((path) => path.endsWith('.hip')) || [...paths, ...headers].some(usesHip);
   const sources = paths.map((path) => {
-    const text = read(path);
+    const text = read(path).replace(COMMENT_OR_LITERAL, ' ');
     const guess = /\b__(?:global|device)__\b|<<</.test(text) ? (isHipProject ? 'hip' : 'cuda') : undefined;
     const platform = path.endsWith('.c') ? undefined : usesHip(path) ? 'hip' : (BY_EXTENSION[extname(path)] ?? guess);
     return { path, platform, hasMain: /\bint\s+main\s*\(/.test(text) };
@@ -46,12 +53,14 @@ export function lookAround(root: string): { sources: Found[]; includes: string[]
   const includes = new Set<string>();
   for (const path of [...paths, ...headers]) {
     for (const [, quote, name = ''] of read(path).matchAll(/^\s*#\s*include\s*(["<])([^">\n]+)/gm)) {
-      if (quote === '"' && headers.includes(join(dirname(path), name))) continue;
+      if (quote === '"' ? headers.includes(join(dirname(path), name)) : STANDARD_HEADER.test(name)) continue;
       const header = headers.find((header) => `/${header}`.endsWith(`/${name}`));
       if (header) includes.add(join(header.slice(0, -name.length), '.'));
     }
   }
-  return { sources, includes: [...includes].sort() };
+  const hiding = headers.filter((header) => STANDARD_HEADER.test(basename(header))).map(dirname);
+  const folders = [...includes].sort();
+  return { sources, includes: folders.filter((folder) => !hiding.includes(folder)), quoted: folders.filter((folder) => hiding.includes(folder)) };
 }
 
 /** A program for each `main`. What they share, or code for a second platform, goes into libraries. */

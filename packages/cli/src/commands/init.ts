@@ -38,7 +38,9 @@ export const initCommand: Subcommand = {
       writeFileSync(join(root, path), starterSource(platform), { flag: 'wx' });
       say(`wrote ${path}`);
     }
-    const { sources, includes } = lookAround(root);
+    const { sources, includes, quoted } = lookAround(root);
+    const unused = asked.find((arch) => !sources.some(({ platform }) => platform && (arch.platform ?? platform) === platform));
+    if (unused) say(`No source here is for ${unused.name}, so the config leaves it out.`);
     const archs = [...new Set(sources.flatMap((source) => source.platform ?? []))].flatMap((platform) => {
       const own = asked.filter((arch) => (arch.platform ?? platform) === platform).map((arch) => arch.name);
       return own.length > 0 ? own : (USUAL_ARCHS[platform] ?? []);
@@ -46,6 +48,7 @@ export const initCommand: Subcommand = {
     const config = {
       ...(archs.length > 0 && { archs }),
       ...(includes.length > 0 && { includes }),
+      ...(quoted.length > 0 && { flags: { compile: quoted.flatMap((folder) => ['-iquote', folder]) } }),
       targets: draftTargets(sources, name),
     };
     const text = `import { defineConfig } from 'offload-build';\n\nexport default defineConfig(${asCode(config, 0)});\n`;

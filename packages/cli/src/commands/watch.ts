@@ -1,12 +1,13 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { watch } from '@offload/api';
-import { killTree } from '@offload/api/internal';
+import { killTree, strayProcesses } from '@offload/api/internal';
 import type { Subcommand } from '../arguments.ts';
 import { interruption } from '../interrupt.ts';
 import { styleFor } from '../style.ts';
 import { BUILD_OPTIONS, buildOptionsFrom, EXIT_STATUS, reporterFor } from './build.ts';
 
 const GRACE_MS = 2000;
+const MARK = 'OFFLOAD_WATCH_PID';
 
 export const watchCommand: Subcommand = {
   usage: '[targets]',
@@ -49,15 +50,14 @@ class Program {
   restart(): void {
     this.#turn = this.stop().then(() => {
       // With --json, standard output is for events alone.
-      const child = spawn(this.#command, { shell: true, cwd: this.#cwd, stdio: ['inherit', this.#json ? 2 : 1, 2] });
+      const child = spawn(this.#command, { shell: true, cwd: this.#cwd, env: { ...process.env, [MARK]: String(process.pid) }, stdio: ['inherit', this.#json ? 2 : 1, 2] });
       this.#child = child;
+      const complain = (what: string): boolean => process.stderr.write(`${styleFor(process.stderr).red('--exec')} ${what}\n`);
+      child.on('error', (error) => complain(`can't start: ${error.message}`));
       child.on('exit', (status, signal) => {
         if (this.#child !== child) return;
         this.#child = undefined;
-        if (status !== 0)
-          process.stderr.write(
-            `${styleFor(process.stderr).red('--exec')} ended with ${signal ?? `status ${status}`}\n`,
-          );
+        if (status !== 0) complain(`ended with ${signal ?? `status ${status}`}`);
       });
     });
   }
@@ -66,7 +66,7 @@ class Program {
     this.#turn = this.#turn.then(async () => {
       const pid = this.#child?.pid;
       this.#child = undefined;
-      if (pid !== undefined) await killTree(pid, GRACE_MS);
+      await killTree([...(pid ? [pid] : []), ...strayProcesses(`${MARK}=${process.pid}`)], GRACE_MS);
     });
     return this.#turn;
   }
