@@ -4,7 +4,9 @@ import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { noOp, scale } from './overhead.js';
 import { racesFor, runRace } from './races.js';
+import { remoteCache } from './remote.js';
 import { drawChart, markdown, publish, raceRows } from './report.js';
+import { simulation } from './simulation.js';
 import { PLATFORMS } from './sources.js';
 import { watchMode } from './watch.js';
 
@@ -21,7 +23,7 @@ const { values, positionals } = parseArgs({
 const options = { rounds: Number(values.rounds), exact: !values.quick, offloadJobs: false };
 
 /** @type {Record<string, () => string[][] | Promise<string[][]>>} */
-const PARTS = { scale, watch: watchMode };
+const PARTS = { scale, watch: watchMode, remote: () => remoteCache(options.rounds), simulation };
 for (const [name, platform] of Object.entries(PLATFORMS)) {
   PARTS[`${name}-noop`] = () => noOp(platform);
   PARTS[name] = () => {

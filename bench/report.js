@@ -40,12 +40,12 @@ export function markdown([head = [], ...body]) {
 }
 
 /**
- * Replaces one table of docs/performance.md.
+ * Replaces one table of the docs.
  * @param {string} name
  * @param {string} table
  */
 export function publish(name, table) {
-  const page = new URL('../docs/performance.md', import.meta.url);
+  const page = new URL(`../docs/${name === 'simulation' ? 'remote' : 'performance'}.md`, import.meta.url);
   const section = new RegExp(`(<!-- ${name} -->\\n)[^]*?(<!-- /${name} -->)`);
   writeFileSync(
     page,

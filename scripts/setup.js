@@ -3,6 +3,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { buildWorker } from './bazel-worker.js';
 
 const llvm = (/** @type {number} */ version) =>
   ['clang', 'lld', 'llvm', 'clang-tools'].map((name) => `${name}-${version}`);
@@ -19,6 +20,9 @@ const ALL = [
   'git',
   'graphviz',
   'chromium',
+  'default-jdk-headless',
+  'bubblewrap',
+  'openssl',
 ];
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -59,4 +63,5 @@ if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json'
   console.log('Installing the npm dependencies with npm ci');
   run(['npm', 'ci', '--include=dev', '--ignore-scripts']);
 }
+if (process.argv[2] !== 'hip' && existsSync('/etc/debian_version')) buildWorker();
 run([process.execPath, 'scripts/bundle.js']);

@@ -318,7 +318,8 @@ describe('init', () => {
   test('it is not misled by comments, strings, or headers with standard names', async () => {
     const box = sandbox({
       'src/main.cpp': `#include <cstring>\n#include "a.h"\n${main('a')}`,
-      'lib/a.cpp': '#include <math.h>\n/* int main() { k<<<1, 1>>>(); } */\nint a() { return sizeof "__global__"; } // int main()',
+      'lib/a.cpp':
+        '#include <math.h>\n/* int main() { k<<<1, 1>>>(); } */\nint a() { return sizeof "__global__"; } // int main()',
       'lib/a.h': '',
       'lib/string.h': '#error',
       'util/math.h': '#error',

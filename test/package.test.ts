@@ -12,8 +12,9 @@ const MAY_IMPORT = {
   'plugin-hip': PLUGIN,
   'plugin-cuda': PLUGIN,
   'plugin-addon': PLUGIN,
+  'plugin-remote': PLUGIN,
   esbuild: ['api'],
-  api: [...PLUGIN, 'plugin-addon', 'plugin-host', 'plugin-hip', 'plugin-cuda'],
+  api: [...PLUGIN, 'plugin-remote', 'plugin-addon', 'plugin-host', 'plugin-hip', 'plugin-cuda'],
   cli: ['api'],
 };
 

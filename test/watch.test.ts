@@ -118,7 +118,10 @@ test('it follows links and folders on the way to a file, inside the project and 
 });
 
 test('it leaves the outputs of another build in place until its own next one', async () => {
-  const box = tinyProject({ 'src/a.hip': kernel('a', 'N', '#include "./n.h"\n#include "n.h"'), 'src/n.h': '#define N 2' }, ONE_ARCH);
+  const box = tinyProject(
+    { 'src/a.hip': kernel('a', 'N', '#include "./n.h"\n#include "n.h"'), 'src/n.h': '#define N 2' },
+    ONE_ARCH,
+  );
   const { built } = startWatch(box);
   await built();
   await box.build(['--arch', 'gfx906']);

@@ -1,6 +1,7 @@
 import { findClangs } from '@offload/clang';
 import { Problem, type Reader } from '@offload/core';
-import type { Platform } from '@offload/project';
+import { examineServer, type ServerReport } from '@offload/plugin-remote';
+import { type Platform, readConfig } from '@offload/project';
 import { edition } from './edition.ts';
 import { type Env, withReader } from './machine.ts';
 
@@ -59,4 +60,10 @@ async function examine(platform: Platform, env: Env, reader: Reader): Promise<Pl
     report.compilers.some(({ fault }) => !fault) && !report.compilers[0]?.fault ? [] : await attempt(chosen, usual);
   if (overall instanceof Problem) report.fault = { message: overall.message.split('\n', 1)[0] ?? '', fix: overall.fix };
   return report;
+}
+
+/** Nothing if no server is configured. A fault in the config is for a build to report. */
+export async function examineRemote(cwd: string, env: Env): Promise<ServerReport | undefined> {
+  const loaded = await readConfig({ cwd, env }, edition).catch(() => undefined);
+  return examineServer({ env, remote: loaded?.config.remote, file: loaded?.file });
 }

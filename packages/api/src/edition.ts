@@ -2,6 +2,7 @@ import { addonPlugin } from '@offload/plugin-addon';
 import { cudaPlugin } from '@offload/plugin-cuda';
 import { hipPlugin } from '@offload/plugin-hip';
 import { hostPlugin } from '@offload/plugin-host';
+import { remotePlugin } from '@offload/plugin-remote';
 import type { Edition } from '@offload/project';
 
 /** The bundler fills these in. */
@@ -10,4 +11,7 @@ declare const SOURCE_DIGEST: string;
 
 export const version: string = PACKAGE_VERSION;
 
-export const edition: Edition = { version: SOURCE_DIGEST, plugins: [hostPlugin, hipPlugin, cudaPlugin, addonPlugin] };
+export const edition: Edition = {
+  version: SOURCE_DIGEST,
+  plugins: [hostPlugin, hipPlugin, cudaPlugin, addonPlugin, remotePlugin],
+};

@@ -1,7 +1,7 @@
 import { type BuildOptions, buildProject, type Summary, type WatchOptions, watchProject } from '@offload/project';
 import { edition } from './edition.ts';
 
-export type { Command, Job, Plan, Reader } from '@offload/core';
+export type { Command, Executor, Job, Plan, Reader, RemoteCache } from '@offload/core';
 export type {
   BuildEvent,
   BuildOptions,

@@ -11,7 +11,7 @@ import {
 } from '@offload/project';
 import { edition } from './edition.ts';
 
-export { compareArchs, copyAtomically, FOLLOWS, killTree, strayProcesses, Problem } from '@offload/core';
+export { compareArchs, copyAtomically, FOLLOWS, killTree, Problem, strayProcesses } from '@offload/core';
 export { nodeApiFlags } from '@offload/plugin-addon';
 export {
   CONFIG_NAMES,
@@ -23,7 +23,7 @@ export {
   suggest,
 } from '@offload/project';
 export * from './cache.ts';
-export { examineMachine, type PlatformReport } from './doctor.ts';
+export { examineMachine, examineRemote, type PlatformReport } from './doctor.ts';
 export { version } from './edition.ts';
 export { type Inspection, inspect } from './inspect.ts';
 export { launch } from './launch.ts';

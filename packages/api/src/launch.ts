@@ -13,6 +13,7 @@ import {
   shortName,
   Workspace,
 } from '@offload/core';
+import { attachRemotes } from '@offload/project';
 import { edition } from './edition.ts';
 
 export interface LaunchOptions {
@@ -43,7 +44,11 @@ export async function launch(argv: readonly string[], { env, signal, onEvent }: 
     const usable = workspace.store?.open();
     workspace.openState(usable ? `${workspace.store?.folder}/launcher/${shortName(workspace.root)}` : scratchDir);
     const baseDir = env.OFFLOAD_BASE_DIR ? realpathSync(env.OFFLOAD_BASE_DIR) : undefined;
-    const opened = await openLaunch(argv, { env, baseDir, exact: env.OFFLOAD_PREAMBLE !== '1' }, workspace.reader());
+    const execute = env.OFFLOAD_REMOTE_EXEC === '1';
+    const notesDir = usable ? `${workspace.store?.folder}/launcher` : undefined;
+    attachRemotes(workspace, edition.plugins, { env, lasting: false, notesDir }, { execute });
+    const exact = execute || env.OFFLOAD_PREAMBLE !== '1';
+    const opened = await openLaunch(argv, { env, baseDir, exact }, workspace.reader());
     if ('passThrough' in opened) return opened;
 
     const { outputs, source, plan } = opened;
@@ -58,6 +63,7 @@ export async function launch(argv: readonly string[], { env, signal, onEvent }: 
     };
     const build = new Build(new CommandGraph(workspace, [command]), { scratchDir, launcher: true });
     const ok = await build.run();
+    await workspace.detach();
     signal.throwIfAborted();
     // The driver has its own words and exit status for a tool that fails or crashes, so it gets to say them.
     const isCompileError = build.failure?.exitStatus === 1 && build.failure.job?.args[0] === '-cc1';
@@ -68,7 +74,7 @@ export async function launch(argv: readonly string[], { env, signal, onEvent }: 
   } finally {
     rmSync(scratchDir, { recursive: true, force: true });
     if (workspace.stateDir !== scratchDir) workspace.saveState();
-    workspace.close();
+    await workspace.close();
   }
 }
 

@@ -10,6 +10,6 @@ export async function withReader<T>(root: string, env: Env, work: (reader: Reade
   try {
     return await work(workspace.reader());
   } finally {
-    workspace.close();
+    await workspace.close();
   }
 }

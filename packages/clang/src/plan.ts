@@ -10,6 +10,7 @@ import { replaceSectionInFile } from './rewrites/elf-section.ts';
 import { EMBED } from './rewrites/host-split.ts';
 import { rewrite } from './rewrites/index.ts';
 import { explore, trace } from './trace.ts';
+import { travel } from './travel.ts';
 import { askDriverAboutUnit, type Unit } from './unit.ts';
 
 /** A driver command of a project. */
@@ -50,6 +51,7 @@ export async function planListing(
     ...plan,
     trace,
     explore,
+    travel,
     builtIns: { [EMBED]: replaceSectionInFile },
     deliver: listed.deliver,
     stderr: listing.messages,

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
-import { Problem, type Reader, under } from '@offload/core';
+import { Problem, type Reader, type Remembering, under } from '@offload/core';
 import { type Compiler, findClangs, isClang, type NamedCompiler, resolveCompiler } from './compilers.ts';
 import { type Listing, listJobs } from './driver.ts';
 import { driverEnv, type UserEnv } from './environment.ts';
@@ -106,20 +106,22 @@ class Prober {
   async judge(compiler: Compiler, fresh: boolean): Promise<Choice | Fault> {
     const { archs, attempts, userFlags, language } = this.#needs;
     const names = archs.map((arch) => arch.name);
-    const verdict = await this.#remember(['archs', compiler, attempts, userFlags, names], fresh, (reader) =>
+    const verdict = await this.#remember(['archs', compiler, attempts, userFlags, names], { fresh }, (reader) =>
       this.#checkArchs(compiler, reader),
     );
     if (!('compiler' in verdict)) return verdict;
     // Any arch will do for the probe, so it is run once for a compiler and an SDK.
-    const probe = await this.#remember(['probe', language, compiler, verdict.sdkFlags, userFlags], fresh, (reader) =>
-      this.#compile(verdict, reader),
+    const probe = await this.#remember(
+      ['probe', language, compiler, verdict.sdkFlags, userFlags],
+      { fresh, shared: true },
+      (reader) => this.#compile(verdict, reader),
     );
     return 'message' in probe ? probe : verdict;
   }
 
   async #remember<T extends object>(
     key: unknown[],
-    fresh: boolean,
+    options: Remembering,
     compute: (reader: Reader) => Promise<T>,
   ): Promise<T> {
     let computed = false;
@@ -128,7 +130,7 @@ class Prober {
       reader.depend(...this.#needs.landmarks);
       return compute(reader);
     };
-    const value = await this.#reader.remember([...key, this.#env], run, { fresh });
+    const value = await this.#reader.remember([...key, this.#env], run, options);
     this.recalledFault ||= !computed && 'message' in value;
     return value;
   }

@@ -69,9 +69,11 @@ export function describeSummary({ status, targets, jobs, ms }: Summary, dryRun: 
   if (status === 'invalid') return '';
   const tally = [
     dryRun ? `${count(jobs.planned, 'job')} would run` : `${count(jobs.ran, 'job')} run`,
+    ...(jobs.remoteRuns > 0 ? [`${jobs.remoteRuns} on workers`] : []),
     ...(jobs.failed > 0 ? [`${jobs.failed} failed`] : []),
     ...(jobs.mismatched > 0 ? [`${jobs.mismatched} differed from the cache`] : []),
     ...(jobs.cached > 0 ? [`${jobs.cached} from the cache`] : []),
+    ...(jobs.remoteHits > 0 ? [`${jobs.remoteHits} from the remote cache`] : []),
     ...(jobs.upToDate > 0 ? [`${jobs.upToDate} up to date`] : []),
   ].join(', ');
   if (status !== 'built') return `${style.red(status)} after ${seconds(ms)}: ${tally}\n`;

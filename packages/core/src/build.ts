@@ -72,7 +72,10 @@ export class Build {
     workspace.signal?.throwIfAborted();
     workspace.signal?.addEventListener('abort', interrupt);
     try {
-      const limits = { width: OPEN_PER_SLOT * workspace.jobs, signal: this.#stop.signal };
+      const limits = {
+        width: OPEN_PER_SLOT * workspace.jobs + (workspace.workers?.executor.concurrency ?? 0),
+        signal: this.#stop.signal,
+      };
       const ok = await schedule(tasks, limits, (index, remaining) => {
         const command = commands[index] as Command;
         return this.#settle(command, remaining + boost(command));

@@ -4,11 +4,14 @@ import { digestOf } from './digest.ts';
 
 let drafts = 0;
 
+export function draftBeside(path: string): string {
+  mkdirSync(dirname(path), { recursive: true });
+  return `${dirname(path)}/.offload-${process.pid}-${Math.random().toString(36).slice(2)}-${drafts++}`;
+}
+
 /** Has `fill` write a draft beside `path`, then renames it, so that no reader ever sees half a file. */
 function replaceFile(path: string, fill: (draft: string) => void): void {
-  const folder = dirname(path);
-  const draft = `${folder}/.offload-${process.pid}-${Math.random().toString(36).slice(2)}-${drafts++}`;
-  mkdirSync(folder, { recursive: true });
+  const draft = draftBeside(path);
   try {
     fill(draft);
     renameSync(draft, path);
@@ -46,8 +49,15 @@ export function seal(value: unknown): string {
 export function unseal(bytes: Uint8Array): unknown {
   const newline = bytes.indexOf(10);
   const json = bytes.subarray(newline + 1);
-  const decoder = new TextDecoder();
-  return decoder.decode(bytes.subarray(0, newline)) === digestOf(json) ? JSON.parse(decoder.decode(json)) : undefined;
+  return new TextDecoder().decode(bytes.subarray(0, newline)) === digestOf(json) ? parseJson(json) : undefined;
+}
+
+export function parseJson(bytes: Uint8Array): unknown {
+  try {
+    return JSON.parse(new TextDecoder().decode(bytes));
+  } catch {
+    return undefined;
+  }
 }
 
 /** Gives `undefined` for a file that is missing or damaged. */

@@ -14,12 +14,16 @@ export interface JobStartEvent extends JobLabel {
   type: 'job-start';
   /** The process's program and arguments. */
   command: string[];
+  /** It was sent to a worker. If that comes to nothing, the job starts again here. */
+  remote?: true;
 }
 
 export interface JobEvent extends JobLabel {
   type: 'job';
   /** `planned` is what a dry run says of a job that would run. */
   status: 'ran' | 'cached' | 'failed' | 'planned';
+  /** It ran on a worker, or came from the remote cache. */
+  remote?: true;
   /** Why it had to run. */
   reason?: string;
   /** For a planned job, the process's program and arguments, if they can be known yet. */
@@ -67,10 +71,14 @@ export interface ProgressEvent {
 export type EngineEvent = JobStartEvent | JobEvent | DiagnosticEvent | NoticeEvent | ErrorEvent | ProgressEvent;
 
 export interface JobCounts {
-  /** Jobs whose process ran. */
+  /** Jobs that ran on this machine. */
   ran: number;
-  /** Jobs whose result came from the cache. */
+  /** Jobs that ran on a worker. */
+  remoteRuns: number;
+  /** Jobs whose result came from the local cache. */
   cached: number;
+  /** Jobs whose result came from the remote cache. */
+  remoteHits: number;
   /** Jobs whose outputs were already in place. */
   upToDate: number;
   failed: number;

@@ -21,15 +21,18 @@ export interface Execution {
   declared: Digest[];
   slot: SlotRequest;
   /** Kills the process. The slot's own signal only gives up the wait. */
-  signal: AbortSignal | undefined;
-  onStart(command: string[]): void;
+  signal: AbortSignal;
+  onStart(command: string[], remote?: true): void;
 }
 
 export interface Executed extends Omit<Measured, 'stdout' | 'stderr'> {
   record: JobRecord;
   /** Why the record must not be reused. */
   volatile?: string | undefined;
+  remote?: true;
 }
+
+type Ended = Measured & { start: number };
 
 /** The temp that holds a file which the tool wrote in place, until it is delivered like any other. */
 export function writtenTemp(path: string): string {
@@ -40,10 +43,10 @@ export function tempsMadeBy(job: Job): string[] {
   return [...job.outputs, ...(job.writes ?? []).map(writtenTemp)];
 }
 
-/** Runs a job's process, and turns what it read and wrote into a record. */
+/** Runs a job's process on this machine. */
 export async function execute(workspace: Workspace, execution: Execution): Promise<Executed> {
-  const { job, folder, slot } = execution;
-  const attempt = (request: SlotRequest): Promise<Measured & { start: number }> =>
+  const { job, slot } = execution;
+  const attempt = (request: SlotRequest): Promise<Ended> =>
     workspace.slots.use(request, async () => {
       const start = Date.now();
       return { ...(await launch(workspace.root, execution)), start };
@@ -51,7 +54,12 @@ export async function execute(workspace: Workspace, execution: Execution): Promi
   let ended = job.builtIn ? runBuiltIn(execution) : await attempt(slot);
   // The kernel's answer to a lack of memory.
   if (ended.signal === 'SIGKILL') ended = await attempt({ ...slot, memory: Number.POSITIVE_INFINITY });
+  return conclude(workspace, execution, ended);
+}
 
+/** Turns what a job's process read and wrote into a record. */
+export async function conclude(workspace: Workspace, execution: Execution, ended: Ended): Promise<Executed> {
+  const { job, folder } = execution;
   const { stdout, stderr, start, ...measured } = ended;
   const record: JobRecord = { reads: [], variables: {}, outputs: [], stdout, stderr, salt: '' };
   record.stderr = record.stderr.replaceAll(`${folder}/`, '').replaceAll(`${fromRoot(workspace.root, folder)}/`, '');
@@ -75,7 +83,7 @@ export async function execute(workspace: Workspace, execution: Execution): Promi
   return { ...measured, record, volatile: unsteady === undefined ? volatile : `${unsteady} changed while it was read` };
 }
 
-function runBuiltIn({ job, folder, hooks }: Execution): Measured & { start: number } {
+function runBuiltIn({ job, folder, hooks }: Execution): Ended {
   const start = Date.now();
   const stderr = hooks.builtIns?.[job.tool]?.(argumentsOf(job, folder)) ?? '';
   return { status: stderr ? 1 : 0, stdout: '', stderr, ms: Date.now() - start, memory: 0, start };
@@ -86,7 +94,8 @@ async function launch(root: string, { job, folder, aidFolder, signal, onStart }:
   const fitted = job.responseFile ? fitArguments(args, `${folder}/${job.outputs[0]}.rsp`) : args;
   const env = { PATH: FIXED_PATH, TMPDIR: folder, ...job.unkeyedEnv, ...job.env };
   // Some tools add to an output that they find.
-  for (const temp of tempsMadeBy(job)) rmSync(`${folder}/${temp}`, { force: true });
+  for (const temp of [...tempsMadeBy(job), ...(job.depfile ? [job.depfile] : [])])
+    rmSync(`${folder}/${temp}`, { force: true });
 
   const inPlace = (job.writes ?? []).map((path) => ({
     path: under(root, path),

@@ -75,12 +75,22 @@ export interface Run {
   isTemp(path: string): boolean;
 }
 
+/** How a job gets to another machine, where the same tool must make the same bytes of it. */
+export interface Travel {
+  /** For a job with a `depfile`: a quick one that lists the same files. */
+  scan?: Job;
+  /** The job as it runs there, given where each of its files will lie; nothing if it must stay after all. */
+  relocate(places: ReadonlyMap<string, string>, reader: Reader): Job | undefined;
+}
+
 /** The code that a plan's jobs refer to. It holds for the plans that follow through `next` too. */
 export interface Hooks {
   /** Finds out what a job with a `depfile` read. */
   trace?(job: Job, run: Run, reader: Reader): Promise<Trace>;
   /** Notes the paths whose change could mend a job that failed, so that a watch tries again. */
   explore?(job: Job, run: Run, reader: Reader): void;
+  /** Nothing for a job that must run on this machine. */
+  travel?(job: Job): Travel | undefined;
   /** Steps that are too small for a process. Each gets its job's arguments, and gives a message if it fails. */
   builtIns?: Record<string, (args: readonly string[]) => string | undefined>;
 }

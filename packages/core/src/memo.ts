@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { type Digest, digestOf, digestOfJson } from './digest.ts';
-import { under, writeAtomically } from './disk.ts';
+import { parseJson, under, writeAtomically } from './disk.ts';
 import type { Fact } from './files.ts';
-import type { Outcome, Reader } from './reader.ts';
+import type { Outcome, Reader, Remembering } from './reader.ts';
 import type { JobRecord } from './record.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -77,12 +77,8 @@ export class NotingReader implements Reader {
     return this.#workspace.query(argv, options);
   }
 
-  async remember<T>(
-    key: unknown,
-    compute: (reader: Reader) => T | Promise<T>,
-    options?: { fresh?: boolean },
-  ): Promise<T> {
-    const memo = await this.#workspace.memos.get(key, compute, options?.fresh ?? false);
+  async remember<T>(key: unknown, compute: (reader: Reader) => T | Promise<T>, options: Remembering = {}): Promise<T> {
+    const memo = await this.#workspace.memos.get(key, compute, options);
     this.adopt(memo.record.reads);
     return memo.value as T;
   }
@@ -91,6 +87,10 @@ export class NotingReader implements Reader {
 interface Memo {
   record: JobRecord;
   value: unknown;
+}
+
+function hasValue({ stdout }: JobRecord): boolean {
+  return Object.hasOwn(Object(parseJson(Buffer.from(stdout))), 'value');
 }
 
 /** Probes, plans and scans, cached like jobs: a record whose standard output is the value. */
@@ -106,35 +106,34 @@ export class Memos {
     this.#workspace = workspace;
   }
 
-  async get(name: unknown, compute: (reader: Reader) => unknown, fresh: boolean): Promise<Memo> {
+  async get(name: unknown, compute: (reader: Reader) => unknown, { fresh, shared }: Remembering): Promise<Memo> {
     const key = digestOfJson(['memo', this.#workspace.version, name]);
     const latest = fresh ? undefined : this.#latest.get(key);
     if (latest) {
       const memo = await latest;
       if (!this.#workspace.validator.firstChange(memo.record.reads)) return memo;
-      if (this.#latest.get(key) !== latest) return this.get(name, compute, false);
+      if (this.#latest.get(key) !== latest) return this.get(name, compute, { shared });
     }
-    const found = fresh ? undefined : this.#find(key);
-    const pending = found ? Promise.resolve(found) : this.#compute(key, compute);
+    const pending = this.#obtain(key, compute, { fresh, shared });
     this.#latest.set(key, pending);
     pending.catch(() => this.#latest.delete(key));
     return pending;
   }
 
-  #find(key: Digest): Memo | undefined {
-    const { validator, store } = this.#workspace;
-    const holds = (record: JobRecord): boolean => !validator.firstChange(record.reads);
-    let record = this.saved.get(key);
-    if (!record || !holds(record)) {
-      record = store?.records(key).find(holds);
-      if (record) store?.touch(key, record);
-    }
-    if (!record) return undefined;
+  async #obtain(key: Digest, compute: (reader: Reader) => unknown, { fresh, shared }: Remembering): Promise<Memo> {
+    const workspace = this.#workspace;
+    const saved = this.saved.get(key);
+    const record = fresh
+      ? undefined
+      : saved && !workspace.validator.firstChange(saved.reads)
+        ? saved
+        : (workspace.recall(key) ?? (shared ? await workspace.recallRemotely(key, hasValue) : undefined));
+    if (!record) return this.#compute(key, compute, shared);
     this.#use(key, record);
     return { record, value: JSON.parse(record.stdout).value };
   }
 
-  async #compute(key: Digest, compute: (reader: Reader) => unknown): Promise<Memo> {
+  async #compute(key: Digest, compute: (reader: Reader) => unknown, shared = false): Promise<Memo> {
     const reader = new NotingReader(this.#workspace);
     const start = Date.now();
     const value = await compute(reader);
@@ -143,6 +142,7 @@ export class Memos {
     const unsteady = this.#workspace.validator.firstUnsteady(record.reads, start);
     if (unsteady === undefined) {
       this.#workspace.keep(key, record);
+      if (shared) this.#workspace.remoteStore?.share(key, record);
       this.#use(key, record);
     } else {
       // The value may stem from the file's other content, so nothing that is built on it may be reused.

@@ -47,7 +47,9 @@ function allProcesses(): number[] {
  */
 export function strayProcesses(entry: string): number[] {
   const group = statusOf(process.pid)[2];
-  return allProcesses().filter((pid) => statusOf(pid)[2] === group && readProc(`${pid}/environ`).split('\0').includes(entry));
+  return allProcesses().filter(
+    (pid) => statusOf(pid)[2] === group && readProc(`${pid}/environ`).split('\0').includes(entry),
+  );
 }
 
 /**

@@ -7,6 +7,13 @@ export interface Outcome {
   stderr: string;
 }
 
+export interface Remembering {
+  /** Works the value out anew. */
+  fresh?: boolean | undefined;
+  /** Goes through the remote cache too. Only for a verdict: a value that says what to run must be worked out here. */
+  shared?: boolean | undefined;
+}
+
 /**
  * Reads the disk, and notes all that it saw, absent files included. Whatever was worked out through a reader
  * is worked out again when any of that changes. Relative paths start at `root`.
@@ -29,5 +36,5 @@ export interface Reader {
   /** Runs a short process in one of the build's slots. What it reads is not noted. */
   run(argv: readonly string[], options: { env: Record<string, string>; cwd?: string }): Promise<Outcome>;
   /** Caches a JSON value under a key, for as long as what `compute` read stays the same. */
-  remember<T>(key: unknown, compute: (reader: Reader) => T | Promise<T>, options?: { fresh?: boolean }): Promise<T>;
+  remember<T>(key: unknown, compute: (reader: Reader) => T | Promise<T>, options?: Remembering): Promise<T>;
 }

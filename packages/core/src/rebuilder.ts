@@ -2,6 +2,7 @@ import type { RunAid } from './aids.ts';
 import type { Build } from './build.ts';
 import type { Printed } from './diagnostics.ts';
 import { type Digest, digestOfJson } from './digest.ts';
+import { dispatch } from './dispatch.ts';
 import type { JobEvent, JobLabel } from './events.ts';
 import { type Executed, type Execution, execute, tempsMadeBy } from './execute.ts';
 import { argumentsOf, type Command, type Hooks, type Job, nameOf, tempsReadBy, variablesOf } from './graph.ts';
@@ -10,6 +11,7 @@ import type { NotingReader } from './memo.ts';
 import { whyRun } from './reason.ts';
 import type { JobRecord } from './record.ts';
 import type { CommandHistory, JobHistory } from './state.ts';
+import { counterFor } from './tally.ts';
 import type { Temps } from './temps.ts';
 
 /** An out-of-date command while its jobs are worked on. They add to it what its record will hold. */
@@ -75,8 +77,8 @@ export class Rebuilder {
     if (pendingInput !== undefined) return this.#plan(pendingInput);
 
     const { parts } = await this.#key();
-    const hit = this.#find(keyOf(parts));
-    if (hit && !options.verify) return this.#givesWay(hit) ? this.#fallBack() : this.#restore(hit, parts);
+    const { hit, remote } = await this.#find(keyOf(parts));
+    if (hit && !options.verify) return this.#givesWay(hit) ? this.#fallBack() : this.#restore(hit, parts, remote);
 
     const reason = hit
       ? 'to verify it'
@@ -85,11 +87,12 @@ export class Rebuilder {
     const executed = await this.#run(reason);
     if (hit && executed.status === 0) this.#compare(hit, executed.record);
     if (this.#job.fallback && (executed.signal || this.#givesWay(executed.record))) {
-      if (executed.record.stderr !== GAVE_WAY) this.#report('ran', { reason, ms: executed.ms });
+      if (executed.record.stderr !== GAVE_WAY)
+        this.#report('ran', { reason, ms: executed.ms, remote: executed.remote });
       return this.#fallBack();
     }
     const { status, ms, record } = executed;
-    return this.#finish(status === 0 ? 'ran' : 'failed', record, { reason, ms }, status);
+    return this.#finish(status === 0 ? 'ran' : 'failed', record, { reason, ms, remote: executed.remote }, status);
   }
 
   #inputTemps(): string[] {
@@ -107,21 +110,17 @@ export class Rebuilder {
     return { parts, declared };
   }
 
-  #find(key: Digest): JobRecord | undefined {
-    const { store, validator } = this.#build.workspace;
-    if (!store || this.#job.uncached) return undefined;
+  async #find(key: Digest): Promise<{ hit?: JobRecord | undefined; remote?: true }> {
+    const { workspace } = this.#build;
+    if (this.#job.uncached) return {};
     const variables = variablesOf(this.#job);
-    const hit = store
-      .records(key)
-      .find(
-        (record) =>
-          (record.outputs.length === tempsMadeBy(this.#job).length || this.#givesWay(record)) &&
-          Object.entries(record.variables).every(([name, text]) => variables[name] === text) &&
-          !validator.firstChange(record.reads),
-      );
-    if (hit) store.touch(key, hit);
+    const fits = (record: JobRecord): boolean =>
+      (record.outputs.length === tempsMadeBy(this.#job).length || this.#givesWay(record)) &&
+      Object.entries(record.variables).every(([name, text]) => variables[name] === text);
+    const local = workspace.recall(key, fits);
+    const hit = local ?? (await workspace.recallRemotely(key, fits));
     if (hit) this.#open.reader.adopt(hit.reads);
-    return hit;
+    return local ? { hit } : { hit, remote: true };
   }
 
   #givesWay({ stdout, stderr }: JobRecord): boolean {
@@ -134,24 +133,24 @@ export class Rebuilder {
     return new Rebuilder(this.#build, this.#open, { ...this.#order, job }).result();
   }
 
-  #restore(record: JobRecord, parts: KeyParts): JobResult {
+  #restore(record: JobRecord, parts: KeyParts, remote: true | undefined): JobResult {
     const { temps } = this.#open;
     let rerun: Promise<void> | undefined;
     this.#publish(record, (name) => async () => {
-      if (this.#build.workspace.store?.restoreBlob(temps.get(name).blob, `${temps.folder}/${name}`)) return;
+      if (await this.#build.workspace.restore(temps.get(name).blob, `${temps.folder}/${name}`)) return;
+      if (!rerun) this.#build.tally.counts[counterFor({ status: 'cached', remote })]--;
       rerun ??= this.#rerun();
       await rerun;
     });
     this.#remember(parts, record);
-    return this.#finish('cached', record, { ms: 0 });
+    return this.#finish('cached', record, { ms: 0, remote });
   }
 
   /** For a record whose blob was evicted or damaged. Running the job again also mends the cache. */
   async #rerun(): Promise<void> {
     const reason = 'its result is no longer in the cache';
-    const { status, record, ms } = await this.#run(reason);
-    this.#build.tally.counts.cached--;
-    if (status === 0) return this.#report('ran', { reason, ms });
+    const { status, record, ms, remote } = await this.#run(reason);
+    if (status === 0) return this.#report('ran', { reason, ms, remote });
     const result = this.#job.fallback ? await this.#fallBack() : this.#finish('failed', record, { reason, ms });
     if (result.status === 'failed') throw new RerunFailed(result.stderr);
     await Promise.all(this.#job.outputs.map((name) => this.#open.temps.place(name)));
@@ -169,7 +168,7 @@ export class Rebuilder {
 
     if (aid?.objection) {
       const record = { reads: aid.reads, variables: {}, outputs: [], stdout: '', stderr: GAVE_WAY, salt: '' };
-      if (aid.reads.length > 0) workspace.keep(keyOf(parts), record);
+      if (aid.reads.length > 0) this.#keep(parts, record);
       return { status: 1, ms: 0, memory: 0, record };
     }
     const executed = await this.#execute(job, { folder: temps.folder, aidFolder: aid?.folder, declared });
@@ -182,7 +181,7 @@ export class Rebuilder {
       for (const [index, name] of tempsMadeBy(job).entries()) {
         workspace.store?.addFile(record.outputs[index]?.digest ?? '', `${temps.folder}/${name}`);
       }
-      workspace.keep(keyOf(parts), record);
+      this.#keep(parts, record);
     }
     this.#open.volatile ??= volatile;
     this.#open.reader.adopt(record.reads);
@@ -190,10 +189,16 @@ export class Rebuilder {
     this.#remember(parts, record, {
       reason,
       ms: Math.round(executed.ms),
-      memory: executed.memory,
+      ...(!executed.remote && { memory: executed.memory }),
       ranAt: this.#open.openedAt,
     });
     return executed;
+  }
+
+  #keep(parts: KeyParts, record: JobRecord): void {
+    const { workspace } = this.#build;
+    workspace.keep(keyOf(parts), record);
+    workspace.remoteStore?.share(keyOf(parts), record);
   }
 
   readonly #runAid: RunAid = async (job, place) => {
@@ -223,16 +228,21 @@ export class Rebuilder {
     let { priority } = this.#order;
     for (let above = this.#job; above !== job && above.aid; above = above.aid) priority += above.aid.effort ?? 0;
     const reads = (): string[] => workspace.validator.paths([...place.declared, ...(last?.reads ?? [])]);
-    return workspace.cancellable(reads, (signal) =>
-      execute(workspace, {
+    // A salt stands for files that an input names, and that a worker wouldn't have.
+    const isTied = this.#inputTemps().some((name) => this.#open.temps.get(name).salt !== '');
+    const cargo = { lastReads: last?.reads, fresh: !workspace.store || this.#build.options.verify === true };
+    return workspace.cancellable(reads, (signal) => {
+      const { workers } = workspace;
+      const execution: Execution = {
         ...place,
         job,
         signal,
         hooks: this.#order.hooks,
         slot: { priority, memory: last?.memory || USUAL_MEMORY, signal: waiting },
-        onStart: (command) => workspace.emit({ type: 'job-start', ...label, command }),
-      }),
-    );
+        onStart: (command, remote) => workspace.emit({ type: 'job-start', ...label, command, remote }),
+      };
+      return workers && !isTied ? dispatch(workspace, workers, execution, cargo) : execute(workspace, execution);
+    });
   }
 
   #publish(record: JobRecord, fetcher: (name: string) => (() => Promise<void>) | undefined): void {
@@ -292,7 +302,7 @@ export class Rebuilder {
   }
 }
 
-type Details = Pick<JobEvent, 'reason' | 'ms' | 'command'>;
+type Details = Pick<JobEvent, 'reason' | 'ms' | 'command' | 'remote'>;
 
 /** Like `Promise.all`, but lets every promise end first, so that nothing still runs in a folder that is then removed. */
 export async function allOrFirstError<T>(promises: Promise<T>[]): Promise<T[]> {

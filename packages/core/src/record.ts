@@ -1,4 +1,5 @@
 import { type Digest, digestOfJson, isDigest } from './digest.ts';
+import { parseJson } from './disk.ts';
 import type { Fact, Files } from './files.ts';
 
 /** Paths, each with what stood there. Jobs share lists by digest, so a thousand jobs keep one list of SDK headers. */
@@ -23,7 +24,22 @@ export interface JobRecord {
   salt: string;
 }
 
-export function isRecord(value: unknown): value is JobRecord {
+/** Enough for the branches that a person moves between. */
+const RECORDS_PER_KEY = 16;
+
+/** The records in a key's entry, the most recent first. */
+export function recordsIn(entry: unknown, key: Digest): JobRecord[] {
+  const { key: own, records } = (entry ?? {}) as { key?: unknown; records?: unknown };
+  return own === key && Array.isArray(records) ? records.filter(isRecord) : [];
+}
+
+/** A new record replaces one with the same conditions. */
+export function withRecord(records: readonly JobRecord[], record: JobRecord): JobRecord[] {
+  const conditions = ({ reads, variables }: JobRecord): string => JSON.stringify([reads, variables]);
+  return [record, ...records.filter((other) => conditions(other) !== conditions(record))].slice(0, RECORDS_PER_KEY);
+}
+
+function isRecord(value: unknown): value is JobRecord {
   const record = value as Partial<JobRecord> | null;
   return (
     Array.isArray(record?.reads) &&
@@ -114,13 +130,5 @@ export class Validator {
     const change = path === undefined ? undefined : { path, was, now: this.#files.fact(path) };
     this.#verdicts.set(list, { revision, change });
     return change;
-  }
-}
-
-function parseJson(bytes: Uint8Array): unknown {
-  try {
-    return JSON.parse(new TextDecoder().decode(bytes));
-  } catch {
-    return undefined;
   }
 }

@@ -5,21 +5,21 @@ import {
   copyFileSync,
   mkdirSync,
   readFileSync,
+  renameSync,
+  rmSync,
   statSync,
   utimesSync,
 } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { type Digest, digestOf, digestOfFile, shortName, sizeOf } from './digest.ts';
-import { copyAtomically, readSealed, seal, writeAtomically } from './disk.ts';
+import { copyAtomically, draftBeside, readSealed, seal, writeAtomically } from './disk.ts';
 import type { Stamp, StampShelf } from './files.ts';
 import { messageOf } from './problem.ts';
-import { type Blob, isRecord, type JobRecord } from './record.ts';
+import { type Blob, type JobRecord, recordsIn, withRecord } from './record.ts';
 
 /** The layout's version. Each version has a folder of its own, so a foreign one is never even read. */
 const LAYOUT = 'offload-v1';
-/** Enough for the branches that a person moves between. */
-const RECORDS_PER_KEY = 16;
 const BLOCK = 4096;
 
 export function defaultCacheDir(env: Record<string, string | undefined>): string {
@@ -41,25 +41,22 @@ export class Store implements StampShelf {
 
   /** The most recent first. */
   records(key: Digest): JobRecord[] {
-    const entry = readSealed(this.#path('records', key)) as { key?: unknown; records?: unknown } | undefined;
-    return entry?.key === key && Array.isArray(entry.records) ? entry.records.filter(isRecord) : [];
+    return recordsIn(readSealed(this.#path('records', key)), key);
   }
 
-  /** Store the record's blobs first: a record may lose them later, but is never born without them. */
+  /** Store the record's blobs first, or be ready to lose them: a missing one costs a run of the job. */
   addRecord(key: Digest, record: JobRecord): void {
-    const conditions = ({ reads, variables }: JobRecord): string => JSON.stringify([reads, variables]);
-    const others = this.records(key).filter((other) => conditions(other) !== conditions(record));
-    this.#writeFile(this.#path('records', key), seal({ key, records: [record, ...others].slice(0, RECORDS_PER_KEY) }));
+    this.#writeFile(this.#path('records', key), seal({ key, records: withRecord(this.records(key), record) }));
   }
 
   /** Marks a record and its blobs as just used, for eviction. */
   touch(key: Digest, record: JobRecord): void {
     const blobs = [...record.reads, ...record.outputs.map((blob) => blob.digest)];
-    for (const path of [this.#path('records', key), ...blobs.map((digest) => this.#path('blobs', digest))]) touch(path);
+    for (const path of [this.#path('records', key), ...blobs.map((digest) => this.blobPath(digest))]) touch(path);
   }
 
   readBlob(digest: Digest): Uint8Array | undefined {
-    const path = this.#path('blobs', digest);
+    const path = this.blobPath(digest);
     try {
       const bytes = readFileSync(path);
       return digestOf(bytes) === digest ? bytes : undefined;
@@ -71,7 +68,7 @@ export class Store implements StampShelf {
   /** Copies a blob out, and checks the copy. */
   restoreBlob({ digest, executable }: Blob, to: string): boolean {
     try {
-      copyFileSync(this.#path('blobs', digest), to, constants.COPYFILE_FICLONE);
+      copyFileSync(this.blobPath(digest), to, constants.COPYFILE_FICLONE);
       chmodSync(to, (executable ? 0o777 : 0o666) & ~process.umask());
       return digestOfFile(to) === digest;
     } catch {
@@ -80,11 +77,28 @@ export class Store implements StampShelf {
   }
 
   addBytes(digest: Digest, bytes: string | Uint8Array): void {
-    if (!this.#holds(digest)) this.#writeFile(this.#path('blobs', digest), bytes);
+    if (!this.#holds(digest)) this.#writeFile(this.blobPath(digest), bytes);
   }
 
   addFile(digest: Digest, from: string): void {
-    if (!this.#holds(digest)) this.#write(sizeOf(digest), () => copyAtomically(from, this.#path('blobs', digest)));
+    if (!this.#holds(digest)) this.#write(sizeOf(digest), () => copyAtomically(from, this.blobPath(digest)));
+  }
+
+  /** Takes in a blob that `fill` writes. Like any other, it is checked when it is read. */
+  async receive(digest: Digest, fill: (draft: string) => Promise<boolean>): Promise<boolean> {
+    let draft = '';
+    this.#write(0, () => {
+      draft = draftBeside(this.blobPath(digest));
+    });
+    if (!draft) return false;
+    const arrived = await fill(draft);
+    if (arrived) this.#write(sizeOf(digest), () => renameSync(draft, this.blobPath(digest)));
+    rmSync(draft, { force: true });
+    return arrived;
+  }
+
+  blobPath(digest: Digest): string {
+    return this.#path('blobs', digest);
   }
 
   loadStamp(path: string): Stamp | undefined {
@@ -111,7 +125,7 @@ export class Store implements StampShelf {
 
   /** Reads the blob rather than trusting its name, so that storing a result again mends a damaged copy. */
   #holds(digest: Digest): boolean {
-    const path = this.#path('blobs', digest);
+    const path = this.blobPath(digest);
     try {
       if (statSync(path, { throwIfNoEntry: false })?.size !== sizeOf(digest) || digestOfFile(path) !== digest)
         return false;

@@ -6,7 +6,11 @@ import { Forecast } from './forecast.ts';
 import type { Command } from './graph.ts';
 
 export function noJobs(): JobCounts {
-  return { ran: 0, cached: 0, upToDate: 0, failed: 0, planned: 0, mismatched: 0 };
+  return { ran: 0, remoteRuns: 0, cached: 0, remoteHits: 0, upToDate: 0, failed: 0, planned: 0, mismatched: 0 };
+}
+
+export function counterFor({ status, remote }: Pick<JobEvent, 'status' | 'remote'>): keyof JobCounts {
+  return !remote ? status : status === 'ran' ? 'remoteRuns' : 'remoteHits';
 }
 
 /** Counts what a build does, and turns it into events. */
@@ -32,7 +36,7 @@ export class Tally {
 
   job(command: Command, event: JobEvent): void {
     const { workspace } = this.#graph;
-    this.counts[event.status]++;
+    this.counts[counterFor(event)]++;
     workspace.emit({ ...event, ms: Math.round(event.ms) });
     if (event.status === 'ran') this.#forecast ??= this.#foresee();
     this.#forecast?.jobEnded(command);

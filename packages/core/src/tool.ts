@@ -1,6 +1,7 @@
 import { basename, delimiter } from 'node:path';
 import { under } from './disk.ts';
 import type { Reader } from './reader.ts';
+import type { Program } from './remote.ts';
 
 /** Jobs get this `PATH`, so that neither a shell's nor npm's can steer them. */
 export const FIXED_PATH = '/usr/bin:/bin';
@@ -9,16 +10,43 @@ export const FIXED_PATH = '/usr/bin:/bin';
 export function toolIdentity(tool: string, env: Record<string, string> | undefined, reader: Reader): Promise<string[]> {
   const LD_LIBRARY_PATH = env?.LD_LIBRARY_PATH ?? '';
   return reader.remember(['tool', tool, LD_LIBRARY_PATH], async (reader) => {
-    reader.depend(tool, '/etc/ld.so.cache');
-    const { stdout } = await reader.run(['ldd', under(reader.root, tool)], {
-      env: { PATH: FIXED_PATH, LD_LIBRARY_PATH },
-    });
-    const libraries = [...stdout.matchAll(/ => (\/.*) \(0x/g)].map((match) => match[1] ?? '');
-    for (const folder of LD_LIBRARY_PATH.split(delimiter).filter(Boolean)) {
-      reader.depend(...libraries.map((library) => `${folder}/${basename(library)}`));
-    }
-    return [tool, ...libraries].map((path) => reader.fact(path));
+    const { libraries } = await linkage(tool, LD_LIBRARY_PATH, reader);
+    return [tool, ...libraries.values()].map((path) => reader.fact(path));
   });
+}
+
+/** All that it takes to start a tool on another machine. Nothing for a script or a static program. */
+export function programAt(
+  tool: string,
+  env: Record<string, string> | undefined,
+  reader: Reader,
+): Promise<Program | undefined> {
+  const LD_LIBRARY_PATH = env?.LD_LIBRARY_PATH ?? '';
+  return reader.remember(['tool files', under(reader.root, tool), LD_LIBRARY_PATH], async (reader) => {
+    const { libraries, loader } = await linkage(tool, LD_LIBRARY_PATH, reader);
+    const content = (path: string): Program['file'] => ({ path: under(reader.root, path), digest: reader.fact(path) });
+    if (!loader) return undefined;
+    const named = [...libraries].map(([name, path]) => [name, content(path)]);
+    return { file: content(tool), loader: content(loader), libraries: Object.fromEntries(named) };
+  });
+}
+
+async function linkage(
+  tool: string,
+  LD_LIBRARY_PATH: string,
+  reader: Reader,
+): Promise<{ libraries: Map<string, string>; loader: string | undefined }> {
+  reader.depend(tool, '/etc/ld.so.cache');
+  const { stdout } = await reader.run(['ldd', under(reader.root, tool)], {
+    env: { PATH: FIXED_PATH, LD_LIBRARY_PATH },
+  });
+  const libraries = new Map(
+    [...stdout.matchAll(/^\t(.*) => (\/.*) \(0x/gm)].map(([, name = '', path = '']) => [basename(name), path]),
+  );
+  for (const folder of LD_LIBRARY_PATH.split(delimiter).filter(Boolean)) {
+    reader.depend(...[...libraries.values()].map((library) => `${folder}/${basename(library)}`));
+  }
+  return { libraries, loader: /^\t(?:.* => )?(\/.*\/ld[-\d][^/]*) \(0x/m.exec(stdout)?.[1] };
 }
 
 /** Finds a program as a shell would. The folders before it are noted, so a new program there is seen. */

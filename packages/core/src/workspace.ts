@@ -9,10 +9,13 @@ import { Memos, NotingReader } from './memo.ts';
 import { messageOf } from './problem.ts';
 import { runProcess } from './process.ts';
 import type { Outcome } from './reader.ts';
-import { type JobRecord, Validator } from './record.ts';
+import { type Blob, type JobRecord, Validator } from './record.ts';
+import type { Executor, RemoteCache } from './remote.ts';
+import { RemoteStore } from './remote-store.ts';
 import { Slots } from './slots.ts';
 import { type CommandRecord, loadState, removeHistory, saveState } from './state.ts';
 import { Store } from './store.ts';
+import { Workers } from './workers.ts';
 
 export interface WorkspaceOptions {
   /** The folder that jobs run in, and that relative paths start from. */
@@ -42,6 +45,9 @@ export class Workspace {
   readonly validator: Validator;
   readonly slots: Slots;
   readonly memos = new Memos(this);
+  remoteStore: RemoteStore | undefined;
+  workers: Workers | undefined;
+  #remoteCache: RemoteCache | undefined;
   /** The finished commands, by their first output. */
   commands = new Map<string, CommandRecord>();
   commandsChanged = false;
@@ -103,6 +109,26 @@ export class Workspace {
     }
   }
 
+  /** The newest record in the store that fits, and holds. */
+  recall(key: Digest, fits: (record: JobRecord) => boolean = () => true): JobRecord | undefined {
+    const hit = this.store?.records(key).find((record) => fits(record) && !this.validator.firstChange(record.reads));
+    if (hit) this.store?.touch(key, hit);
+    return hit;
+  }
+
+  /** The same from the remote cache. */
+  async recallRemotely(key: Digest, fits: (record: JobRecord) => boolean = () => true): Promise<JobRecord | undefined> {
+    const hit = await this.remoteStore?.recall(key, fits);
+    if (hit) this.keep(key, hit);
+    return hit;
+  }
+
+  /** Copies a blob out of the store, or else out of the remote cache. */
+  async restore(blob: Blob, path: string): Promise<boolean> {
+    const copy = (): boolean => this.store?.restoreBlob(blob, path) === true;
+    return copy() || ((await this.remoteStore?.fetch(blob.digest)) === true && copy());
+  }
+
   /** Stores a record, after the lists that it refers to. Its outputs must be in the store already. */
   keep(key: Digest, record: JobRecord): void {
     if (!this.store) return;
@@ -111,6 +137,20 @@ export class Workspace {
       this.#storedLists.add(list);
     }
     this.store.addRecord(key, record);
+  }
+
+  attach(cache: RemoteCache | undefined, executor: Executor | undefined, warn: (message: string) => void): void {
+    this.#remoteCache = cache;
+    this.remoteStore = cache && this.store && new RemoteStore(cache, this.store, this.validator);
+    this.workers = executor && new Workers(executor, warn);
+  }
+
+  /** Waits for the uploads, and lets go of the other machines. */
+  async detach(): Promise<void> {
+    await this.remoteStore?.flush();
+    this.workers?.close();
+    this.#remoteCache?.close();
+    this.remoteStore = this.workers = this.#remoteCache = undefined;
   }
 
   openState(folder: string): void {
@@ -174,7 +214,8 @@ export class Workspace {
     }
   }
 
-  close(): void {
+  async close(): Promise<void> {
+    await this.detach();
     this.#tidyStore();
     this.#jobserver?.close();
   }

@@ -2,7 +2,14 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { basename, dirname, extname, join, relative, resolve } from 'node:path';
 import type { BuildOptions, Config, TargetConfig } from '@offload/api';
-import { copyAtomically, type Demanded, errorEvent, nodeApiFlags, type OnDemand, onDemand } from '@offload/api/internal';
+import {
+  copyAtomically,
+  type Demanded,
+  errorEvent,
+  nodeApiFlags,
+  type OnDemand,
+  onDemand,
+} from '@offload/api/internal';
 import type { BuildResult, OnLoadResult, Plugin, PluginBuild } from 'esbuild';
 import { toMessages } from './messages.ts';
 
@@ -141,7 +148,14 @@ export default offloadRequire(${here})(path);`;
         const path = join(folder, basename(library));
         const contents = readFileSync(library);
         if (outputFiles)
-          outputFiles.push({ path, contents, hash: createHash('sha256').update(contents).digest('base64'), get text() { return contents.toString(); } });
+          outputFiles.push({
+            path,
+            contents,
+            hash: createHash('sha256').update(contents).digest('base64'),
+            get text() {
+              return contents.toString();
+            },
+          });
         // A running program may have the old one mapped.
         else if (path !== library) copyAtomically(library, path);
       }

@@ -1,5 +1,6 @@
 import { CommandGraph } from '@offload/core';
 import type { BuildOptions, Edition, Summary } from './options.ts';
+import type { LoadedConfig } from './project.ts';
 import { Session } from './session.ts';
 import { summarize } from './summary.ts';
 
@@ -19,4 +20,9 @@ export function buildProject(options: BuildOptions, edition: Edition): Promise<S
       await session.close();
     }
   });
+}
+
+export async function readConfig(options: BuildOptions, edition: Edition): Promise<LoadedConfig> {
+  const session = new Session({ ...options, dryRun: true }, edition);
+  return session.loadConfig(session.workspace.reader()).finally(() => session.close());
 }

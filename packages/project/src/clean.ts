@@ -1,7 +1,7 @@
-import type { Profile } from './config.ts';
 import { rmdirSync, rmSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { ownEntries } from './compile-commands.ts';
+import type { Profile } from './config.ts';
 import { untouchedOutputs } from './leftovers.ts';
 import type { BuildOptions, Edition } from './options.ts';
 import { Session } from './session.ts';
@@ -34,10 +34,16 @@ async function cleanProfile(session: Session): Promise<number> {
     // A build that was killed left no state, but had listed its objects.
     const listed = (entries ?? [])
       .map(({ output }) => output)
-      .filter((path) => !workspace.commands.has(path) && resolve(workspace.root, path).startsWith(`${outDir}/${profile}/`));
-    const outputs = [...recorded, ...listed].flatMap((path) => (reader.isFile(path) ? resolve(workspace.root, path) : []));
+      .filter(
+        (path) => !workspace.commands.has(path) && resolve(workspace.root, path).startsWith(`${outDir}/${profile}/`),
+      );
+    const outputs = [...recorded, ...listed].flatMap((path) =>
+      reader.isFile(path) ? resolve(workspace.root, path) : [],
+    );
 
-    const isLast = Object.keys(PROFILES).every((other) => other === profile || !reader.exists(`${outDir}/.offload/${other}`));
+    const isLast = Object.keys(PROFILES).every(
+      (other) => other === profile || !reader.exists(`${outDir}/.offload/${other}`),
+    );
     const own = isLast ? [`${outDir}/.offload`, ...(entries ? [database] : [])] : [`${outDir}/.offload/${profile}`];
     for (const path of [...outputs, ...own]) rmSync(path, { recursive: true, force: true });
     for (const folder of new Set([...outputs, ...own].map(dirname))) removeWhileEmpty(folder, outDir, workspace.root);

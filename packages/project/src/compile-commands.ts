@@ -22,7 +22,10 @@ export function writeCompileCommands(
   const text = format([...entries, ...kept].sort((a, b) => (a.output < b.output ? -1 : 1)));
   if (reader.fact(path) === digestOf(text)) return;
   if (entriesIn(path, reader)?.length && !ownEntries(path, reader))
-    workspace.emit({ type: 'notice', message: `another tool wrote ${path}, so it is left alone; delete it to get ours` });
+    workspace.emit({
+      type: 'notice',
+      message: `another tool wrote ${path}, so it is left alone; delete it to get ours`,
+    });
   else reader.write(path, text);
 }
 

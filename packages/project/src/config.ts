@@ -86,6 +86,22 @@ export type TargetConfig = {
     TargetKinds[Kind];
 }[keyof TargetKinds];
 
+/** A server of the Remote Execution API. `OFFLOAD_REMOTE` and its kin override these. */
+export interface Remote {
+  /** `grpc://host:port`, or `grpcs://host:port` for TLS. */
+  url?: string;
+  /** The server's instance name. */
+  instance?: string;
+  /** `false` uses the remote cache without adding to it. */
+  upload?: boolean;
+  /** How many jobs `--remote-exec` sends at once. The default is 64. */
+  jobs?: number;
+  /** Platform properties, by which the server picks a worker or an image. */
+  platform?: Readonly<Record<string, string>>;
+  /** How many seconds a build waits for a silent or slow server, in all. The default is 8. */
+  timeout?: number;
+}
+
 export interface Config extends Settings {
   /** The GPUs to build for: `gfx90a`, `gfx90a:xnack+`, `sm_90`, `compute_90` or `native`. Each platform takes its own. */
   archs?: readonly string[];
@@ -97,6 +113,8 @@ export interface Config extends Settings {
   plugins?: readonly Plugin[];
   /** Where outputs go, in a folder for each profile. The default is `build`. */
   outDir?: string;
+  /** A server that shares the cache and the work between machines: its URL, or its settings. */
+  remote?: string | Remote;
 }
 
 export type ConfigFunction = (context: { profile: Profile }) => Config | Promise<Config>;

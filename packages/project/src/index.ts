@@ -1,7 +1,7 @@
 import type { Edition, Summary, WatchOptions } from './options.ts';
 
 export { type Arch, parseArchs } from './archs.ts';
-export { buildProject } from './build.ts';
+export { buildProject, readConfig } from './build.ts';
 export { cleanProject } from './clean.ts';
 export * from './config.ts';
 export { CONFIG_NAMES } from './config-file.ts';
@@ -9,6 +9,7 @@ export { type Demanded, OnDemand } from './on-demand.ts';
 export type * from './options.ts';
 export { projectPath } from './paths.ts';
 export type * from './plugin.ts';
+export { attachRemotes } from './remotes.ts';
 export { listed, suggest } from './suggest.ts';
 export { errorEvent } from './summary.ts';
 export { type CommandSurvey, type PastJob, surveyProject } from './survey.ts';

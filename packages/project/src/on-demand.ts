@@ -44,7 +44,7 @@ export class OnDemand {
       if (event.type === 'diagnostic' || event.type === 'notice' || event.type === 'error') this.#messages.push(event);
       options.onEvent?.(event);
     };
-    this.#session = new Session({ ...options, onEvent }, edition);
+    this.#session = new Session({ ...options, onEvent }, edition, true);
     this.#extra = extra;
     this.root = this.#session.workspace.root;
   }
@@ -83,7 +83,8 @@ export class OnDemand {
       writeCompileCommands(
         `${pass.loaded.outDir}/compile_commands.json`,
         [...this.#entries.values()],
-        workspace, isOld,
+        workspace,
+        isOld,
       );
       if (workspace.commandsChanged) this.#lastBuild?.aids.prune();
       this.#session.finish();

@@ -17,6 +17,8 @@ export interface BuildOptions {
   keepGoing?: boolean;
   /** Makes each object the same, byte for byte, as its plain clang command would. */
   exact?: boolean;
+  /** Sends device compiles to the remote server's workers. It implies `exact`. */
+  remoteExec?: boolean;
   /** `false` runs every job, and neither reads nor writes the cache. */
   cache?: boolean;
   /** Reports the jobs that would run, and runs none. */

@@ -1,5 +1,5 @@
-import type { Command, Plan, Reader } from '@offload/core';
-import type { TargetBase } from './config.ts';
+import type { Command, Executor, Plan, Reader, RemoteCache } from '@offload/core';
+import type { Config, TargetBase } from './config.ts';
 
 /** The built-in features are plugins too, and use nothing that yours can't. */
 export interface Plugin {
@@ -8,8 +8,26 @@ export interface Plugin {
   toolchains?: readonly Platform[];
   /** Kinds of target, by the name that a config's `kind` gives. */
   kinds?: Readonly<Record<string, Kind>>;
+  /** A cache behind the local one, if one is configured. It should connect on first use, since a no-op makes none. */
+  cache?(request: RemoteRequest): RemoteCache | undefined;
+  /** The same for the workers of `--remote-exec`. */
+  executor?(request: RemoteRequest): Executor | undefined;
   /** Called when the build or the watch ends, or when the config is loaded anew. */
   dispose?(): void | Promise<void>;
+}
+
+export interface RemoteRequest {
+  /** The config's `remote`, and the config's file for errors. The launcher has neither. */
+  remote?: Config['remote'];
+  file?: string;
+  env: Readonly<Record<string, string | undefined>>;
+  /** It will serve many builds, so a server that was given up deserves another try. */
+  lasting: boolean;
+  /** Where the many processes of one build can leave each other word of a bad server. */
+  notesDir?: string | undefined;
+  signal: AbortSignal | undefined;
+  /** Only the first warning is shown. */
+  warn(message: string): void;
 }
 
 /** A family of languages and archs, and how to find a compiler for them. */

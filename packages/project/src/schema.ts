@@ -102,6 +102,24 @@ const fileName = v.pipe(
 );
 const archs = v.optional(list(text, /[\s,;]+/));
 
+const positive = v.pipe(
+  v.number(expected('a number')),
+  v.finite(expected('a number')),
+  v.gtValue(0, expected('a number above 0')),
+);
+const remote = v.lazy((input) =>
+  typeof input === 'string'
+    ? text
+    : object({
+        url: v.optional(text),
+        instance: v.optional(v.string(expected('a string'))),
+        upload: v.optional(v.boolean(expected('true or false'))),
+        jobs: v.optional(v.pipe(positive, v.integer(expected('a whole number')))),
+        platform: v.optional(record(v.string(), v.string(expected('a string')), "{ OSFamily: 'linux' }")),
+        timeout: v.optional(positive),
+      }),
+);
+
 function settings(languages: string[]): Record<string, Schema> {
   return {
     includes: v.optional(list(text)),
@@ -143,6 +161,7 @@ function configSchema(plugins: readonly Plugin[]): Schema {
     compilers: v.optional(object(Object.fromEntries(languages.map((name) => [name, v.optional(text)])))),
     plugins: v.optional(v.unknown()),
     outDir: v.optional(text),
+    remote: v.optional(remote),
     ...common,
   });
 }

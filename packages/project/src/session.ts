@@ -1,5 +1,6 @@
 import { mkdirSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import {
   Build,
   type CommandGraph,
@@ -17,7 +18,9 @@ import { CONFIG_NAMES, evaluateConfig, findConfigFile } from './config-file.ts';
 import { removeLeftovers } from './leftovers.ts';
 import type { BuildOptions, Edition } from './options.ts';
 import { projectPath } from './paths.ts';
+import type { Plugin } from './plugin.ts';
 import { type LoadedConfig, type Project, planProject, type Selection } from './project.ts';
+import { attachRemotes } from './remotes.ts';
 import { validateConfig } from './schema.ts';
 import { mergeConfig, PROFILES } from './settings.ts';
 import { suggest } from './suggest.ts';
@@ -30,11 +33,14 @@ export class Session {
   readonly selection: Selection;
   readonly #options: BuildOptions;
   readonly #edition: Edition;
+  readonly #lasting: boolean;
   #loaded: LoadedConfig | undefined;
   /** The project whose commands compile_commands.json holds. */
   #listed: Project | undefined;
+  #connected: [Config['remote'], Plugin[]] | undefined;
 
-  constructor(options: BuildOptions, edition: Edition) {
+  /** `lasting` is for one that serves many builds. */
+  constructor(options: BuildOptions, edition: Edition, lasting = false) {
     const { cwd = '.', profile = 'release', jobs, env = { ...process.env } } = options;
     if (!Object.hasOwn(PROFILES, profile))
       throw new Problem(`unknown profile "${profile}"`, {
@@ -50,12 +56,13 @@ export class Session {
 
     this.#options = options;
     this.#edition = edition;
+    this.#lasting = lasting;
     this.selection = {
       profile,
       env,
       targets: options.targets ?? [],
       archs: options.archs ?? [],
-      exact: options.exact ?? false,
+      exact: Boolean(options.exact || options.remoteExec),
     };
     this.workspace = new Workspace({
       root: realpathSync(cwd),
@@ -80,6 +87,7 @@ export class Session {
       builtIn,
     );
     const config = extra ? mergeConfig(own, validateConfig({ ...extra, targets: {} }, OPTIONS, plugins).config) : own;
+    await this.#connect(file, config, plugins);
     await this.#disposePlugins();
     this.#loaded = { file, config, plugins, outDir: projectPath(reader.root, config.outDir ?? 'build') };
     return this.#loaded;
@@ -128,11 +136,7 @@ export class Session {
       );
       const isOthers = ({ output }: { output: string }): boolean =>
         others.some((name) => output.includes(`/${name}.dir/`));
-      writeCompileCommands(
-        database,
-        project.compileEntries, workspace,
-        others.length > 0 ? isOthers : undefined,
-      );
+      writeCompileCommands(database, project.compileEntries, workspace, others.length > 0 ? isOthers : undefined);
       this.#listed = project;
     }
     const ok = await build.run();
@@ -150,8 +154,20 @@ export class Session {
   }
 
   async close(): Promise<void> {
-    this.workspace.close();
+    await this.workspace.close();
     await this.#disposePlugins();
+  }
+
+  /** A watch keeps its connection, and what it has learnt of the server, while the config says the same. */
+  async #connect(file: string, { remote }: Config, plugins: readonly Plugin[]): Promise<void> {
+    const offering = plugins.filter((plugin) => plugin.cache || plugin.executor);
+    if (isDeepStrictEqual(this.#connected, [remote, offering])) return;
+    this.#connected = undefined;
+    await this.workspace.detach();
+    const { remoteExec = false, dryRun } = this.#options;
+    const settings = { remote, file, env: this.selection.env, lasting: this.#lasting };
+    attachRemotes(this.workspace, offering, settings, { execute: remoteExec, dryRun });
+    this.#connected = [remote, offering];
   }
 
   async #disposePlugins(): Promise<void> {

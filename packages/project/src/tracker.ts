@@ -153,16 +153,13 @@ export class Tracker {
     await this.#watcher?.close();
     this.#rerouted = false;
     const watched = present();
-    const watcher = watch(
-      watched,
-      {
-        depth: 0,
-        ignoreInitial: true,
-followSymlinks: false,
-        ignorePermissionErrors: true,
-        ignored: (path) => !parents.has(path) && !this.#files.has(path) && !this.#waypoints.has(path),
-      },
-    );
+    const watcher = watch(watched, {
+      depth: 0,
+      ignoreInitial: true,
+      followSymlinks: false,
+      ignorePermissionErrors: true,
+      ignored: (path) => !parents.has(path) && !this.#files.has(path) && !this.#waypoints.has(path),
+    });
     this.#watcher = watcher;
     // Chokidar's own events are throttled, so they come late, and a quick second save has none. Polling has only those.
     watcher.on('raw', (_, name, details) => {

@@ -26,7 +26,7 @@ const MOST_RETRIES = 3;
 export async function watchProject(options: WatchOptions, edition: Edition): Promise<Summary> {
   let session: Session;
   try {
-    session = new Session(options, edition);
+    session = new Session(options, edition, true);
   } catch (error) {
     return summarize(options, () => Promise.reject(error));
   }
@@ -92,7 +92,7 @@ class Watch {
 
   #announce(): void {
     // Includes spell one file in several ways.
-const files = new Set(this.#changed.filter((path) => !path.endsWith('/')).map(normalize));
+    const files = new Set(this.#changed.filter((path) => !path.endsWith('/')).map(normalize));
     this.#options.onEvent?.({ type: 'change', paths: files.size > 0 ? [...files] : this.#changed });
   }
 
@@ -108,7 +108,7 @@ const files = new Set(this.#changed.filter((path) => !path.endsWith('/')).map(no
         const build = session.newBuild(graph, { urgent: new Set(this.#changed), counts });
         Object.assign(progress, { project: planned.project, build });
         this.#tracker.outputs = outputsOf(planned);
-this.#tracker.busy = true;
+        this.#tracker.busy = true;
         const edited = this.#nextEdit(build);
         const ended = session.run(build, planned.project, planned.loaded);
         rounds.push(ended);
@@ -117,7 +117,7 @@ this.#tracker.busy = true;
 
         this.#changed = await this.#tracker.next();
         session.workspace.signal?.throwIfAborted();
-        Object.assign(counts, noJobs(), { ran: counts.ran });
+        Object.assign(counts, noJobs(), { ran: counts.ran, remoteRuns: counts.remoteRuns });
         this.#announce();
       }
     } finally {

@@ -51,8 +51,10 @@ export async function passesGuard(
 
   // The verdict is about the SDK, so it is shared by all archs, flags and projects.
   const identity = await toolIdentity(job.tool, job.env, reader);
-  return reader.remember(['preamble guard', identity, system, forced, headers], (reader) =>
-    precompilesFaithfully(job, headers, reader),
+  return reader.remember(
+    ['preamble guard', identity, system, forced, headers],
+    (reader) => precompilesFaithfully(job, headers, reader),
+    { shared: true },
   );
 }
 

@@ -6,6 +6,7 @@ import {
   cacheFault,
   cacheStats,
   examineMachine,
+  examineRemote,
   type PlatformReport,
   version,
 } from '@offload/api/internal';
@@ -15,7 +16,7 @@ import { count, describeError, printable, size } from '../wording.ts';
 import { DIRECTORY, EXIT_STATUS } from './build.ts';
 
 export const doctorCommand: Subcommand = {
-  summary: 'Check the compilers, the SDKs, the cache and the config',
+  summary: 'Check the compilers, the SDKs, the caches and the config',
   options: DIRECTORY,
   examples: ['offload doctor'],
   async run(args) {
@@ -34,10 +35,17 @@ export const doctorCommand: Subcommand = {
         : `  ${style.green('✓')} ${size(bytes)} of ${size(limit)}\n`,
     );
 
+    const server = await examineRemote(cwd, env);
+    if (server) {
+      const mark = server.fix ? style.red('✗') : style.green('✓');
+      stdout.write(`\n${style.bold('Remote')} at ${printable(server.url)}\n  ${mark} ${printable(server.verdict)}\n`);
+      if (server.fix) stdout.write(`  ${server.fix}\n`);
+    }
+    const ending = (ok: boolean): number => (ok && !server?.fix ? 0 : EXIT_STATUS.invalid);
+
     // A platform that is missing is no fault, unless the project needs it or there is no other.
     const config = CONFIG_NAMES.find((name) => existsSync(join(cwd, name)));
-    if (!config && !args.has('directory'))
-      return platforms.some((platform) => !platform.fault) ? 0 : EXIT_STATUS.invalid;
+    if (!config && !args.has('directory')) return ending(platforms.some((platform) => !platform.fault));
     stdout.write(`\n${style.bold('Project')} in ${printable(cwd)}\n`);
     const onEvent = (event: BuildEvent): void => {
       if (event.type === 'error') stdout.write(describeError(event, style).replace(/^(?=.)/gm, '  '));
@@ -45,7 +53,7 @@ export const doctorCommand: Subcommand = {
     };
     const { ok, targets } = await build({ cwd, dryRun: true, onEvent });
     if (ok) stdout.write(`  ${style.green('✓')} ${config} has ${count(targets.length, 'target')}\n`);
-    return ok ? 0 : EXIT_STATUS.invalid;
+    return ending(ok);
   },
 };
 

@@ -19,7 +19,7 @@ const HEADER = /\.(?:h|hh|hpp|hxx|cuh)$/;
 const NOT_SOURCES = /^(?:\..*|node_modules|build|CMakeFiles)$/;
 const STANDARD_HEADER =
   /^(?:assert|complex|ctype|endian|errno|features|fenv|float|limits|locale|malloc|math|memory|pthread|sched|signal|std(?:arg|bool|def|int|io|lib)|strings?|time|unistd|wchar)\.h$/;
-const COMMENT_OR_LITERAL = /\/\/.*|\/\*[^]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'/g;
+const COMMENT_OR_LITERAL = /\/\/.*|\/\*[\s\S]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'/g;
 const BY_EXTENSION: Record<string, string> = { '.hip': 'hip', '.cu': 'cuda' };
 
 function walk(root: string, folder: string): string[] {
@@ -36,7 +36,9 @@ function walk(root: string, folder: string): string[] {
 export function lookAround(root: string): { sources: Found[]; includes: string[]; quoted: string[] } {
   const files = walk(root, '.').sort();
   const read = (path: string): string =>
-    readFileSync(join(root, path), 'utf8').replace(COMMENT_OR_LITERAL, (match) => (match.startsWith('/') ? ' ' : match));
+    readFileSync(join(root, path), 'utf8').replace(COMMENT_OR_LITERAL, (match) =>
+      match.startsWith('/') ? ' ' : match,
+    );
   const headers = files.filter((path) => HEADER.test(path));
   const usesHip = (path: string): boolean => /hip\/hip_runtime\.h/.test(read(path));
   const paths = files.filter((path) => SOURCE.test(path));
@@ -60,7 +62,11 @@ export function lookAround(root: string): { sources: Found[]; includes: string[]
   }
   const hiding = headers.filter((header) => STANDARD_HEADER.test(basename(header))).map(dirname);
   const folders = [...includes].sort();
-  return { sources, includes: folders.filter((folder) => !hiding.includes(folder)), quoted: folders.filter((folder) => hiding.includes(folder)) };
+  return {
+    sources,
+    includes: folders.filter((folder) => !hiding.includes(folder)),
+    quoted: folders.filter((folder) => hiding.includes(folder)),
+  };
 }
 
 /** A program for each `main`. What they share, or code for a second platform, goes into libraries. */

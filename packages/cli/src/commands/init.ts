@@ -39,7 +39,9 @@ export const initCommand: Subcommand = {
       say(`wrote ${path}`);
     }
     const { sources, includes, quoted } = lookAround(root);
-    const unused = asked.find((arch) => !sources.some(({ platform }) => platform && (arch.platform ?? platform) === platform));
+    const unused = asked.find(
+      (arch) => !sources.some(({ platform }) => platform && (arch.platform ?? platform) === platform),
+    );
     if (unused) say(`No source here is for ${unused.name}, so the config leaves it out.`);
     const archs = [...new Set(sources.flatMap((source) => source.platform ?? []))].flatMap((platform) => {
       const own = asked.filter((arch) => (arch.platform ?? platform) === platform).map((arch) => arch.name);

@@ -50,9 +50,15 @@ class Program {
   restart(): void {
     this.#turn = this.stop().then(() => {
       // With --json, standard output is for events alone.
-      const child = spawn(this.#command, { shell: true, cwd: this.#cwd, env: { ...process.env, [MARK]: String(process.pid) }, stdio: ['inherit', this.#json ? 2 : 1, 2] });
+      const child = spawn(this.#command, {
+        shell: true,
+        cwd: this.#cwd,
+        env: { ...process.env, [MARK]: String(process.pid) },
+        stdio: ['inherit', this.#json ? 2 : 1, 2],
+      });
       this.#child = child;
-      const complain = (what: string): boolean => process.stderr.write(`${styleFor(process.stderr).red('--exec')} ${what}\n`);
+      const complain = (what: string): boolean =>
+        process.stderr.write(`${styleFor(process.stderr).red('--exec')} ${what}\n`);
       child.on('error', (error) => complain(`can't start: ${error.message}`));
       child.on('exit', (status, signal) => {
         if (this.#child !== child) return;

@@ -1,0 +1,119 @@
+import { basename } from 'node:path';
+import { type Action, type ActionResult, digestOfJson, type Program } from '@offload/core';
+import type { Capabilities } from './capabilities.ts';
+import type { Downloads } from './downloads.ts';
+import { Miss } from './faults.ts';
+import type { Caller, Operations } from './operations.ts';
+import { fromWire } from './protocol.ts';
+import type { Server } from './server.ts';
+import type { Task } from './task.ts';
+
+/** How a program is started on a worker. */
+type Start = Pick<Task, 'argv' | 'env' | 'inputs'>;
+
+/** Runs the engine's actions, with the very program that would have run here. */
+export class Actions {
+  readonly #server: Server;
+  readonly #operations: Operations;
+  readonly #downloads: Downloads;
+  readonly #trials = new Map<string, Promise<unknown>>();
+
+  constructor(server: Server, operations: Operations, downloads: Downloads) {
+    this.#server = server;
+    this.#operations = operations;
+    this.#downloads = downloads;
+  }
+
+  run(action: Action, signal: AbortSignal, onAccepted: () => void): Promise<ActionResult | undefined> {
+    // Uploads and trials are shared, so they go on when one action is no longer wanted.
+    return new Promise((resolve) => {
+      const leave = (): void => resolve(undefined);
+      signal.addEventListener('abort', leave);
+      this.#server
+        .attempt('execution', (capabilities) => this.#run(action, capabilities, { signal, onAccepted }), signal)
+        .then(resolve)
+        .finally(() => signal.removeEventListener('abort', leave));
+    });
+  }
+
+  async #run(action: Action, capabilities: Capabilities, caller: Caller): Promise<ActionResult> {
+    if (!capabilities.executes) throw new Error('it is a cache without workers');
+    const { program, args, outputs, fresh } = action;
+    const start = (await this.#isInImage(program, capabilities, caller)) ? installed(program) : shipped(program);
+    const argv = [...start.argv, ...args];
+    const task = {
+      argv,
+      outputs,
+      fresh,
+      env: { ...action.env, ...start.env },
+      inputs: { ...action.inputs, ...start.inputs },
+    };
+    const result = await this.#operations.run(task, capabilities, caller);
+    if (result.exitCode !== 0) {
+      await this.#checkStarts(start, program, capabilities, caller);
+      throw new Miss();
+    }
+    const [stdout, stderr] = await Promise.all([
+      this.#downloads.printed(result.stdout, result.stdoutDigest),
+      this.#downloads.printed(result.stderr, result.stderrDigest),
+    ]);
+    const download = async (output: string, path: string): Promise<boolean> => {
+      const digest = result.outputFiles.find(({ name }) => name === output)?.digest;
+      return !!digest && this.#downloads.toFile(fromWire(digest), path);
+    };
+    return { stdout: stdout.toString(), stderr: stderr.toString(), download };
+  }
+
+  /** An image's compiler is used only if it and its libraries are ours, byte for byte. */
+  async #isInImage(program: Program, capabilities: Capabilities, caller: Caller): Promise<boolean> {
+    if (!this.#server.settings.platform.some(([name]) => /image/i.test(name))) return false;
+    const files = [program.file, program.loader, ...Object.values(program.libraries)];
+    const start = { argv: ['/usr/bin/sha256sum', ...files.map(({ path }) => path)], env: {}, inputs: {} };
+    return this.#once(files, caller, async (caller) => {
+      const result = await this.#operations.run({ ...start, outputs: [], fresh: true }, capabilities, caller);
+      const sums = (await this.#downloads.printed(result.stdout, result.stdoutDigest)).toString();
+      const other = files.find(({ path, digest }) => !sums.includes(`${digest.slice(0, 64)}  ${path}\n`));
+      if (other)
+        this.#server.warn(`the workers' image lacks this machine's ${other.path}, so the compiler is sent along`);
+      return !other;
+    });
+  }
+
+  /** Tells an error in a source from workers that can't run the program at all, such as those of another CPU. */
+  async #checkStarts(start: Start, { file }: Program, capabilities: Capabilities, caller: Caller): Promise<void> {
+    const task = { ...start, argv: [...start.argv, '--version'], outputs: [], fresh: true };
+    await this.#once(task, caller, async (caller) => {
+      const result = await this.#operations.run(task, capabilities, caller);
+      if (result.exitCode === 0) return;
+      const said = await this.#downloads.printed(result.stderr, result.stderrDigest);
+      throw new Error(
+        `its workers can't start ${basename(file.path)}: ${said.toString() || `status ${result.exitCode}`}`,
+      );
+    });
+  }
+
+  #once<T>(about: unknown, { onAccepted }: Caller, trial: (caller: Caller) => Promise<T>): Promise<T> {
+    const key = digestOfJson(about);
+    const outcome = (this.#trials.get(key) as Promise<T> | undefined) ?? trial({ onAccepted });
+    this.#trials.set(key, outcome);
+    outcome.catch(() => this.#trials.delete(key));
+    return outcome;
+  }
+}
+
+/** With its own loader and libraries, a program needs nothing of the worker but its kernel. */
+function shipped({ file, loader, libraries }: Program): Start {
+  const path = `tool/bin/${basename(file.path)}`;
+  const named = Object.entries(libraries).map(([name, library]) => [`tool/lib/${name}`, library] as const);
+  const files = [[path, file] as const, ['tool/loader', loader] as const, ...named];
+  return {
+    argv: ['tool/loader', '--library-path', 'tool/lib', path],
+    env: {},
+    inputs: Object.fromEntries(files.map(([name, content]) => [name, { ...content, executable: true }])),
+  };
+}
+
+/** The digest is there for the server's own cache, since an image's name can come to mean another. */
+function installed(program: Program): Start {
+  return { argv: [program.file.path], env: { OFFLOAD_TOOL: digestOfJson(program) }, inputs: {} };
+}

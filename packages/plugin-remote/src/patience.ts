@@ -1,0 +1,66 @@
+const TICK_MS = 50;
+const REFUND_MS = 10;
+/** This many bytes, moved by any call, show that the others wait for the network and not for the server. */
+const PROGRESS_BYTES = 1 << 16;
+
+/**
+ * How long a whole build will wait for a server. Deadlines for single calls would add up, so all calls draw on one
+ * budget: it runs down while any of them is late, and each prompt answer earns a little back.
+ */
+export class Patience {
+  readonly #graceMs: number;
+  readonly #budgetMs: number;
+  readonly #onSpent: () => void;
+  readonly #waits = new Set<{ lateAt: number }>();
+  #leftMs: number;
+  /** It counts ticks, so that time which this process spent busy is not held against the server. */
+  #now = 0;
+  #excusedUntil = 0;
+  #bytes = 0;
+  #ticker: NodeJS.Timeout | undefined;
+
+  constructor(totalMs: number, onSpent: () => void) {
+    this.#graceMs = totalMs / 8;
+    this.#leftMs = this.#budgetMs = totalMs - this.#graceMs;
+    this.#onSpent = onSpent;
+  }
+
+  async watch<T>(work: Promise<T>, graceMs = this.#graceMs): Promise<T> {
+    const wait = { lateAt: this.#now + graceMs };
+    this.#waits.add(wait);
+    this.#ticker ??= setInterval(() => this.#tick(), TICK_MS);
+    try {
+      return await work;
+    } finally {
+      if (this.#now < wait.lateAt && graceMs > 0) this.#refund();
+      this.#waits.delete(wait);
+    }
+  }
+
+  moved(bytes: number): void {
+    this.#bytes += bytes;
+    if (this.#bytes < PROGRESS_BYTES) return;
+    this.#bytes = 0;
+    this.#excusedUntil = this.#now + this.#graceMs;
+    this.#refund();
+  }
+
+  close(): void {
+    clearInterval(this.#ticker);
+    this.#ticker = undefined;
+  }
+
+  #refund(): void {
+    this.#leftMs = Math.min(this.#budgetMs, this.#leftMs + REFUND_MS);
+  }
+
+  #tick(): void {
+    this.#now += TICK_MS;
+    if (this.#waits.size === 0) this.close();
+    if (this.#now <= this.#excusedUntil || ![...this.#waits].some(({ lateAt }) => this.#now > lateAt)) return;
+    this.#leftMs -= TICK_MS;
+    if (this.#leftMs > 0) return;
+    this.#leftMs = this.#budgetMs;
+    this.#onSpent();
+  }
+}

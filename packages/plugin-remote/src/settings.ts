@@ -1,0 +1,100 @@
+import { readFileSync } from 'node:fs';
+import { messageOf, Problem } from '@offload/core';
+import type { RemoteRequest } from '@offload/project';
+
+export type SettingsSource = Pick<RemoteRequest, 'env' | 'remote' | 'file'>;
+
+export interface Settings {
+  /** It holds no secret, so it may be shown. */
+  url: string;
+  /** `host:port` */
+  address: string;
+  tls: { ca: Buffer | null; cert: Buffer | null; key: Buffer | null } | undefined;
+  instance: string;
+  headers: [name: string, value: string][];
+  upload: boolean;
+  jobs: number;
+  platform: [name: string, value: string][];
+  timeoutMs: number;
+}
+
+const SWITCH: Record<string, boolean> = { 1: true, true: true, on: true, 0: false, false: false, off: false };
+
+/** The environment goes before the config. Nothing if neither names a server. */
+export function readSettings({ env, remote, file }: SettingsSource): Settings | undefined {
+  const config = typeof remote === 'string' ? { url: remote } : (remote ?? {});
+  const fromEnv = <T>(suffix: string, parse: (text: string, name: string) => T): T | undefined => {
+    const name = `OFFLOAD_REMOTE${suffix}`;
+    const text = env[name]?.trim();
+    return text ? parse(text, name) : undefined;
+  };
+  if (fromEnv('', (text) => SWITCH[text.toLowerCase()]) === false) return undefined;
+  const url = fromEnv('', parseUrl) ?? (config.url && parseUrl(config.url.trim(), 'remote', file));
+  if (!url) return undefined;
+
+  const secure = url.protocol === 'grpcs:';
+  const pem = (suffix: string): Buffer | null => fromEnv(suffix, readPem) ?? null;
+  const tls = secure ? { ca: pem('_CA'), cert: pem('_CERT'), key: pem('_KEY') } : undefined;
+  if (!tls?.cert !== !tls?.key) throw new Problem('OFFLOAD_REMOTE_CERT and OFFLOAD_REMOTE_KEY must be set together');
+  return {
+    url: `${url.protocol}//${url.host}`,
+    address: `${url.hostname}:${url.port || (secure ? 443 : 80)}`,
+    tls,
+    instance: fromEnv('_INSTANCE', String) ?? config.instance ?? '',
+    headers: fromEnv('_HEADERS', parseHeaders) ?? [],
+    upload: fromEnv('_UPLOAD', parseSwitch) ?? config.upload ?? true,
+    jobs: Math.ceil(fromEnv('_JOBS', parseNumber) ?? config.jobs ?? 64),
+    platform: fromEnv('_PLATFORM', parsePairs) ?? Object.entries(config.platform ?? {}),
+    timeoutMs: 1000 * (fromEnv('_TIMEOUT', parseNumber) ?? config.timeout ?? 8),
+  };
+}
+
+/** The errors leave the text out, since people put tokens in URLs. */
+function parseUrl(text: string, name: string, where?: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url?.hostname || !['grpc:', 'grpcs:'].includes(url.protocol)) {
+    throw new Problem(`${name} must be grpc://host:port, or grpcs://host:port for TLS`, { where });
+  }
+  if (url.username || url.password || url.search || url.hash || url.pathname.length > 1) {
+    const fix = 'Give an instance name in OFFLOAD_REMOTE_INSTANCE, and a token in OFFLOAD_REMOTE_HEADERS.';
+    throw new Problem(`${name} must hold a host and a port, and nothing more`, { where, fix });
+  }
+  return url;
+}
+
+function parsePairs(text: string, name: string): [string, string][] {
+  const items = text.split(/[,\n]/).filter((item) => item.trim());
+  return items.map((item, index) => {
+    const [, key, value = ''] = /^([\w.-]+) *[=:] *([ -~]*)$/.exec(item.trim()) ?? [];
+    if (key) return [key, value];
+    throw new Problem(`item ${index + 1} of ${name} is not name=value in ASCII`, { fix: 'Commas separate the items.' });
+  });
+}
+
+function parseHeaders(text: string, name: string): [string, string][] {
+  const headers = parsePairs(text, name);
+  if (headers.some(([key]) => /-bin$/i.test(key))) throw new Problem(`${name} can't hold a binary (-bin) header`);
+  return headers;
+}
+
+function parseSwitch(text: string, name: string): boolean {
+  const value = SWITCH[text.toLowerCase()];
+  if (typeof value !== 'boolean') throw new Problem(`${name} must be 0 or 1, not "${text}"`);
+  return value;
+}
+
+function parseNumber(text: string, name: string): number {
+  const value = Number(text);
+  if (!(value > 0 && value <= 1e6))
+    throw new Problem(`${name} must be a number above 0, up to a million, not "${text}"`);
+  return value;
+}
+
+function readPem(path: string, name: string): Buffer {
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    // The text may be the key itself.
+    throw new Problem(`${name} must be the path of a PEM file: ${messageOf(error).split(',', 1)[0]}`);
+  }
+}

@@ -1,0 +1,169 @@
+import { execFileSync } from 'node:child_process';
+import { realpathSync } from 'node:fs';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { startWorker } from '../scripts/bazel-worker.js';
+import { compiles, describeJob, kernel, main, PLATFORMS, sandbox, TINY } from './support/index.ts';
+import { launched } from './support/oracle.ts';
+import { CODE, claiming, proxyTo } from './support/proxy.ts';
+import { checkouts, sharedWorker, warnings } from './support/remote.ts';
+
+const worker = sharedWorker();
+const BOTH_ARCHS = ['compile src/a.hip gfx906', 'compile src/a.hip gfx90a'];
+const onWorkers = ({ jobs }) =>
+  jobs
+    .filter((job) => job.remote && job.status === 'ran')
+    .map(describeJob)
+    .sort();
+const deviceCompiles = ({ processes }) =>
+  compiles(processes).filter((argv) => argv.includes('-fcuda-is-device') && !argv.includes('-Eonly'));
+
+async function expectAsLocal(box) {
+  expect(box.digests()).toEqual(await box.cleanDigests(['--exact'], { env: { OFFLOAD_REMOTE: 'off' } }));
+}
+
+describe('a worker that sees neither the project nor the SDK', () => {
+  for (const { name, test, extension, archs, extra } of PLATFORMS) {
+    test(`builds ${name} with the real headers, to the bytes of a local --exact build`, async () => {
+      const runtime = name === 'HIP' ? '#include <hip/hip_runtime.h>\n' : '';
+      const all = name === 'HIP' ? [...archs, extra] : archs;
+      const box = sandbox({
+        'include/scale.h': '__device__ inline float scale(float x) { return sinf(x) * 2; }\n',
+        [`src/a.${extension}`]: `${runtime}#include "../include/scale.h"
+          __global__ void run(float *data) { data[threadIdx.x] = scale(data[0]) + sizeof(__FILE__); }
+          int a() { return 1; }\n`,
+        'src/main.cpp': main('a'),
+        'offload.config.json': {
+          archs: all,
+          remote: worker.url,
+          targets: { app: { kind: 'executable', sources: ['src/*'] } },
+        },
+      });
+      const result = await box.build(['--remote-exec']);
+      const steps = name === 'HIP' ? ['compile'] : ['assemble', 'compile'];
+      const expected = steps.flatMap((step) => all.map((arch) => `${step} src/a.${extension} ${arch}`)).sort();
+      expect(warnings(result)).toEqual([]);
+      expect(onWorkers(result)).toEqual(expected);
+      expect(result.summary.jobs.remoteRuns).toBe(expected.length);
+      expect(deviceCompiles(result)).toEqual([]);
+      await expectAsLocal(box);
+    });
+
+    for (const flag of ['-g', '-gline-tables-only', '-fgpu-rdc']) {
+      test(`gives plain clang's ${name} bytes and warnings through the launcher, with ${flag}`, async () => {
+        const { clang } = PLATFORMS.find((platform) => platform.name === name);
+        const box = checkouts({ [`my src/é.${extension}`]: kernel('b', '3', '#warning mind the gap') })(worker.url);
+        const argv = [clang, ...TINY, flag, '-O1', `--offload-arch=${archs[0]}`, `-I${box.path('include')}`];
+        argv.push('-c', `my src/é.${extension}`, '-o', 'b.o');
+        const ours = await launched(box, argv, { env: { OFFLOAD_REMOTE_EXEC: '1' } });
+        const digest = box.digest('b.o');
+        await box.output(argv);
+        expect(digest).toBe(box.digest('b.o'));
+        expect(ours.stderr).toContain(`my src/é.${extension}:2:2: warning: mind the gap`);
+        expect(deviceCompiles(ours)).toEqual([]);
+      });
+    }
+  }
+
+  test('gets the inputs of the last run with no scan, and the job runs here when those prove short', async () => {
+    const top = '#if __has_include("more.h") && defined(__gfx90a__)\n#include "more.h"\n#else\n#define N 1\n#endif';
+    const box = checkouts({ 'src/a.hip': kernel('a', 'N + 7', top) })(worker.url);
+    await box.build(['--remote-exec']);
+    box.write({ 'src/a.hip': kernel('a', 'N + 8', top) });
+    const edited = await box.build(['--remote-exec']);
+    expect(onWorkers(edited)).toEqual(BOTH_ARCHS);
+    expect(edited.processes.filter((argv) => argv.includes('-Eonly'))).toEqual([]);
+
+    // Without this header the worker's compile would still succeed, with another result.
+    box.write({ 'include/more.h': '#define N 5\n' });
+    expect(warnings(await box.build(['--remote-exec']))).toEqual([]);
+    await expectAsLocal(box);
+
+    box.write({ 'include/new.h': '#define M 6\n', 'src/a.hip': kernel('a', 'M', '#include "new.h"') });
+    expect(await box.build(['--remote-exec'])).toMatchObject({ notices: [], summary: { jobs: { remoteRuns: 0 } } });
+    await expectAsLocal(box);
+  });
+
+  test("leaves an error in device code to this machine's clang, and goes on being used", async () => {
+    const box = checkouts()(worker.url);
+    box.write({ 'src/b.hip': kernel('b', '1', '#ifdef __gfx90a__\nint wrong = nothing;\n#endif') });
+    const result = await box.tryBuild(['--remote-exec', '-k']);
+    expect([result.status, warnings(result)]).toEqual([1, []]);
+    expect(result.diagnostics[0].text).toContain("src/b.hip:3:13: error: use of undeclared identifier 'nothing'");
+    expect(onWorkers(result)).toEqual(expect.arrayContaining(BOTH_ARCHS));
+  });
+
+  test('has a concurrency of its own', async () => {
+    const files = Object.fromEntries(
+      ['b', 'c'].map((name) => [`src/${name}.hip`, kernel(name, `${Date.now() % 1e6}`)]),
+    );
+    const { events } = await checkouts(files)(worker.url, { OFFLOAD_REMOTE_JOBS: '3' }).build(['--remote-exec', '-j1']);
+    const away = new Set();
+    const counts = events.map(({ type, id, remote }) => {
+      if (type === 'job') away.delete(id);
+      return type === 'job-start' && remote ? away.add(id).size : 0;
+    });
+    expect(Math.max(...counts)).toBeGreaterThan(1);
+  });
+});
+
+describe('with an image', () => {
+  const env = { OFFLOAD_REMOTE_PLATFORM: 'image=clang-19,OSFamily=linux' };
+  const withLibraries = (program) => [
+    program,
+    ...execFileSync('ldd', [program], { encoding: 'utf8' }).match(/\/\S+(?= \(0x)/g),
+  ];
+
+  test('that has our compiler, the compiler does not travel', async () => {
+    const clang = realpathSync('/usr/bin/clang++-19');
+    const image = await startWorker({ sees: [clang, '/usr/bin/sha256sum'].flatMap(withLibraries) });
+    onTestFinished(image.stop);
+    const proxy = await proxyTo(image);
+    const box = checkouts()(proxy.url, env);
+    const result = await box.build(['--remote-exec']);
+    expect([warnings(result), onWorkers(result)]).toEqual([[], BOTH_ARCHS]);
+    expect(proxy.calls.reduce((sum, { bytes }) => sum + bytes, 0)).toBeLessThan(5e6);
+    await expectAsLocal(box);
+  });
+
+  test('that lacks it, it travels after all', async () => {
+    const result = await checkouts()(worker.url, env).build(['--remote-exec']);
+    expect(warnings(result)).toEqual([expect.stringMatching(/image lacks this machine's .*clang/)]);
+    expect(onWorkers(result)).toEqual(BOTH_ARCHS);
+  });
+});
+
+describe('bad workers cost one warning, and the jobs run here', () => {
+  const execute = (plan) => (call) => call.method === 'Execute' && plan;
+  const deviceCode = (bytes) => (bytes.includes('amdhsa.') ? bytes.fill(7, bytes.length - 9) : bytes);
+
+  test.each([
+    ['there are none', claiming({ workers: 0 }), /^not sending jobs to .*without workers/],
+    ['they are out of quota', execute({ code: CODE.RESOURCE_EXHAUSTED }), /^not sending jobs to .*RESOURCE_EXHAUSTED/],
+    ['they keep losing inputs', execute({ code: CODE.NOT_FOUND }), /^not sending jobs to .*NOT_FOUND/],
+    ['they never answer', execute({ silent: true }), /no worker finished a job in 2 s/],
+    ['their outputs are wrong', ({ method }) => method === 'Read' && { rewrite: deviceCode }, /wrong bytes/],
+  ])('when %s', async (_, fault, warning) => {
+    // The compiler goes first, lest a busy machine take that upload for a slow server.
+    await checkouts()(worker.url).build(['--remote-exec']);
+    const box = checkouts()((await proxyTo(worker, fault)).url, {
+      OFFLOAD_REMOTE_TIMEOUT: warning.source.includes(' 2 s') ? '2' : '',
+    });
+    const result = await box.build(['--remote-exec']);
+    expect(warnings(result)).toEqual([expect.stringMatching(warning)]);
+    expect(onWorkers(result)).toEqual([]);
+    await expectAsLocal(box);
+  });
+
+  test('but a job whose stream is cut is picked up again', async () => {
+    const proxy = await proxyTo(worker, execute({ cut: true }));
+    const result = await checkouts()(proxy.url).build(['--remote-exec']);
+    expect(proxy.of('WaitExecution')).not.toEqual([]);
+    expect([warnings(result), onWorkers(result)]).toEqual([[], BOTH_ARCHS]);
+  });
+});
+
+test('--remote-exec without a server says what to set', async () => {
+  const { status, stderr } = await checkouts()().offload(['build', '--remote-exec']);
+  expect(status).toBe(2);
+  expect(stderr).toMatch(/remote execution needs a server.*OFFLOAD_REMOTE/s);
+});
