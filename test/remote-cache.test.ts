@@ -8,7 +8,17 @@ import { checkouts, sharedWorker, warnings } from './support/remote.ts';
 
 const worker = sharedWorker();
 const WRITES = ['BatchUpdateBlobs', 'Write', 'UpdateActionResult'];
-const COMPILE = ['clang++-19', ...TINY, '--offload-arch=gfx906', '-Iinclude', '-c', 'src/a.hip', '-o', 'a.o'];
+const COMPILE = [
+  'clang++-19',
+  ...TINY,
+  '--offload-arch=gfx906',
+  '-Iinclude',
+  '-cuid=a',
+  '-c',
+  'src/a.hip',
+  '-o',
+  'a.o',
+];
 const on = (methods, plan) => (call) => [methods].flat().includes(call.method) && plan;
 
 describe('a remote cache', () => {
@@ -25,7 +35,7 @@ describe('a remote cache', () => {
     expect(warm.diagnostics).not.toEqual([]);
     expect(warm.summary.jobs.remoteHits).toBe(warm.jobs.filter((job) => job.remote).length);
     expect(warm.summary.jobs).toMatchObject({ ran: 0, remoteRuns: 0 });
-    expect((await checkout(worker.url).offload(['build'])).stderr).toMatch(/0 jobs run, .*\d+ from the remote cache/);
+    expect((await checkout(worker.url).offload(['build'])).stdout).toMatch(/0 jobs run, .*\d+ from the remote cache/);
   });
 
   test('is not asked for a no-op or a local hit', async () => {
@@ -52,9 +62,10 @@ describe('a remote cache', () => {
     expect((await checkout(worker.url).build()).ran).toEqual([]);
   });
 
-  test('serves the launcher', async () => {
+  test('serves the launcher, given a base folder', async () => {
     const checkout = checkouts();
     const [first, second] = [checkout(worker.url), checkout(worker.url)];
+    for (const box of [first, second]) box.env.OFFLOAD_BASE_DIR = box.path('.');
     expect((await launched(first, COMPILE)).steps).not.toEqual([]);
     expect(await launched(second, COMPILE)).toMatchObject({ status: 0, stderr: '', steps: [] });
     await first.output(COMPILE);

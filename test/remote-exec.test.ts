@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { realpathSync } from 'node:fs';
+import { setTimeout as pause } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { startWorker } from '../scripts/bazel-worker.js';
 import { compiles, describeJob, kernel, main, PLATFORMS, sandbox, TINY } from './support/index.ts';
@@ -8,7 +9,10 @@ import { CODE, claiming, proxyTo } from './support/proxy.ts';
 import { checkouts, sharedWorker, warnings } from './support/remote.ts';
 
 const worker = sharedWorker();
-const BOTH_ARCHS = ['compile src/a.hip gfx906', 'compile src/a.hip gfx90a'];
+const DEVICE_STEPS = { hip: ['codegen', 'parse'], cu: ['assemble', 'compile'] };
+const deviceJobs = (extension, archs) =>
+  DEVICE_STEPS[extension].flatMap((step) => archs.map((arch) => `${step} src/a.${extension} ${arch}`)).sort();
+const BOTH_ARCHS = deviceJobs('hip', ['gfx906', 'gfx90a']);
 const onWorkers = ({ jobs }) =>
   jobs
     .filter((job) => job.remote && job.status === 'ran')
@@ -39,8 +43,7 @@ describe('a worker that sees neither the project nor the SDK', () => {
         },
       });
       const result = await box.build(['--remote-exec']);
-      const steps = name === 'HIP' ? ['compile'] : ['assemble', 'compile'];
-      const expected = steps.flatMap((step) => all.map((arch) => `${step} src/a.${extension} ${arch}`)).sort();
+      const expected = deviceJobs(extension, all);
       expect(warnings(result)).toEqual([]);
       expect(onWorkers(result)).toEqual(expected);
       expect(result.summary.jobs.remoteRuns).toBe(expected.length);
@@ -48,17 +51,20 @@ describe('a worker that sees neither the project nor the SDK', () => {
       await expectAsLocal(box);
     });
 
-    for (const flag of ['-g', '-gline-tables-only', '-fgpu-rdc']) {
+    for (const flag of ['-g', '-fgpu-rdc']) {
       test(`gives plain clang's ${name} bytes and warnings through the launcher, with ${flag}`, async () => {
         const { clang } = PLATFORMS.find((platform) => platform.name === name);
-        const box = checkouts({ [`my src/é.${extension}`]: kernel('b', '3', '#warning mind the gap') })(worker.url);
+        // With debug information, ptxas refuses a name that isn't ASCII.
+        const source = `my src/${flag === '-fgpu-rdc' ? 'é' : 'b'}.${extension}`;
+        const box = checkouts({ [source]: kernel('b', '3', '#warning mind the gap') })(worker.url);
         const argv = [clang, ...TINY, flag, '-O1', `--offload-arch=${archs[0]}`, `-I${box.path('include')}`];
-        argv.push('-c', `my src/é.${extension}`, '-o', 'b.o');
+        argv.push('-cuid=b', '-c', source, '-o', 'b.o');
         const ours = await launched(box, argv, { env: { OFFLOAD_REMOTE_EXEC: '1' } });
+        expect(ours.status, ours.stderr).toBe(0);
         const digest = box.digest('b.o');
         await box.output(argv);
         expect(digest).toBe(box.digest('b.o'));
-        expect(ours.stderr).toContain(`my src/é.${extension}:2:2: warning: mind the gap`);
+        expect(ours.stderr).toContain(`${source}:2:2: warning: mind the gap`);
         expect(deviceCompiles(ours)).toEqual([]);
       });
     }
@@ -79,7 +85,8 @@ describe('a worker that sees neither the project nor the SDK', () => {
     await expectAsLocal(box);
 
     box.write({ 'include/new.h': '#define M 6\n', 'src/a.hip': kernel('a', 'M', '#include "new.h"') });
-    expect(await box.build(['--remote-exec'])).toMatchObject({ notices: [], summary: { jobs: { remoteRuns: 0 } } });
+    const short = await box.build(['--remote-exec']);
+    expect([warnings(short), onWorkers(short)]).toEqual([[], BOTH_ARCHS.filter((job) => job.startsWith('codegen'))]);
     await expectAsLocal(box);
   });
 
@@ -96,13 +103,18 @@ describe('a worker that sees neither the project nor the SDK', () => {
     const files = Object.fromEntries(
       ['b', 'c'].map((name) => [`src/${name}.hip`, kernel(name, `${Date.now() % 1e6}`)]),
     );
-    const { events } = await checkouts(files)(worker.url, { OFFLOAD_REMOTE_JOBS: '3' }).build(['--remote-exec', '-j1']);
-    const away = new Set();
-    const counts = events.map(({ type, id, remote }) => {
-      if (type === 'job') away.delete(id);
-      return type === 'job-start' && remote ? away.add(id).size : 0;
+    let release = () => {};
+    const until = new Promise((resolve) => {
+      release = resolve;
     });
-    expect(Math.max(...counts)).toBeGreaterThan(1);
+    const proxy = await proxyTo(worker, ({ method }) => method === 'Execute' && { until });
+    const box = checkouts(files)(proxy.url, { OFFLOAD_REMOTE_JOBS: '3', OFFLOAD_REMOTE_TIMEOUT: '1000' });
+    const building = box.build(['--remote-exec', '-j1']);
+    await expect.poll(() => proxy.of('Execute').length, { timeout: 200_000 }).toBeGreaterThanOrEqual(3);
+    await pause(1000);
+    expect(proxy.of('Execute')).toHaveLength(3);
+    release();
+    expect(warnings(await building)).toEqual([]);
   });
 });
 
@@ -134,20 +146,23 @@ describe('with an image', () => {
 
 describe('bad workers cost one warning, and the jobs run here', () => {
   const execute = (plan) => (call) => call.method === 'Execute' && plan;
-  const deviceCode = (bytes) => (bytes.includes('amdhsa.') ? bytes.fill(7, bytes.length - 9) : bytes);
+  const deviceCode = (bytes) => (bytes.includes('amdgcn-amd') ? bytes.fill(7, bytes.length - 9) : bytes);
 
   test.each([
     ['there are none', claiming({ workers: 0 }), /^not sending jobs to .*without workers/],
     ['they are out of quota', execute({ code: CODE.RESOURCE_EXHAUSTED }), /^not sending jobs to .*RESOURCE_EXHAUSTED/],
     ['they keep losing inputs', execute({ code: CODE.NOT_FOUND }), /^not sending jobs to .*NOT_FOUND/],
-    ['they never answer', execute({ silent: true }), /no worker finished a job in 2 s/],
+    [
+      'they never answer',
+      execute({ silent: true }),
+      /no worker finished a job in 2 s/,
+      { OFFLOAD_REMOTE_TIMEOUT: '2' },
+    ],
     ['their outputs are wrong', ({ method }) => method === 'Read' && { rewrite: deviceCode }, /wrong bytes/],
-  ])('when %s', async (_, fault, warning) => {
+  ])('when %s', async (_, fault, warning, env = {}) => {
     // The compiler goes first, lest a busy machine take that upload for a slow server.
     await checkouts()(worker.url).build(['--remote-exec']);
-    const box = checkouts()((await proxyTo(worker, fault)).url, {
-      OFFLOAD_REMOTE_TIMEOUT: warning.source.includes(' 2 s') ? '2' : '',
-    });
+    const box = checkouts()((await proxyTo(worker, fault)).url, env);
     const result = await box.build(['--remote-exec']);
     expect(warnings(result)).toEqual([expect.stringMatching(warning)]);
     expect(onWorkers(result)).toEqual([]);

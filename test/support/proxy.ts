@@ -25,7 +25,7 @@ export function silentServer() {
 
 /**
  * Stands in front of a real server. `fault` sees each call, and may give:
- * `{ code, message }` to refuse it, `{ silent: true }` to swallow it, `{ delay }` to hold it back,
+ * `{ code, message }` to refuse it, `{ silent: true }` to swallow it, `{ delay }` or `{ until }` to hold it back,
  * `{ cut: true }` to hang up after the first response, or `{ rewrite }` to change each response's bytes.
  */
 export async function proxyTo({ port }, fault = () => undefined, tls = undefined) {
@@ -39,7 +39,7 @@ export async function proxyTo({ port }, fault = () => undefined, tls = undefined
     const call = { method: headers[':path'].split('/').at(-1), headers, request: Buffer.alloc(0), bytes: 0 };
     calls.push(call);
     const plan = fault(call) ?? {};
-    if (plan.delay) await pause(plan.delay);
+    if (plan.delay || plan.until) await (plan.until ?? pause(plan.delay));
     if (plan.silent || stream.destroyed || upstream.destroyed) return;
     if (plan.code) return refuse(stream, plan);
     stream.on('data', (chunk) => {

@@ -7,6 +7,7 @@ import { scanSource } from './source-scan.ts';
 /** With these a compile reads or writes files behind the overlay's back, or records its own command line. */
 const STAYS =
   /^-(?:load$|fpass-plugin|fsanitize|fprofile|fcoverage-mapping|fmodules$|fmodule-|include-pch|ivfsoverlay|working-directory|fembed-|ftime-trace|opt-record-file|stats-file|gcodeview|gembed-source)/;
+const LINE_TABLE = /^--?(?:g|device-debug|lineinfo|generate-line-info)$/;
 const ACTION = /^-(?:emit-obj|emit-llvm(?:-bc)?|S)$/;
 const READS_THROUGH_OVERLAY = ['-include', '-imacros', '-mlink-builtin-bitcode', '-mlink-bitcode-file'];
 const OVERLAY = 'offload-overlay.json';
@@ -14,7 +15,9 @@ const OVERLAY = 'offload-overlay.json';
 /** Device compiles and `ptxas` can run on a worker. */
 export function travel(job: Job): Travel | undefined {
   const isDeviceCompile = isCc1(job) && job.args.includes('-fcuda-is-device') && !findFlag(job.args, STAYS);
-  if (!(isDeviceCompile || job.tool.endsWith('/ptxas')) || job.aid) return undefined;
+  // For a line table, ptxas takes the time and size of each source from the disk.
+  const isPlainPtxas = job.tool.endsWith('/ptxas') && !findFlag(job.args, LINE_TABLE);
+  if (!(isDeviceCompile || isPlainPtxas) || job.aid) return undefined;
   if (!job.depfile) return job.inputs?.length ? undefined : { relocate: () => job };
 
   const seen = [splitCc1(job).input, ...READS_THROUGH_OVERLAY.flatMap((option) => valuesOf(job.args, option))];

@@ -1,8 +1,9 @@
 import { basename } from 'node:path';
+import { status } from '@grpc/grpc-js';
 import { type Action, type ActionResult, digestOfJson, type Program } from '@offload/core';
 import type { Capabilities } from './capabilities.ts';
 import type { Downloads } from './downloads.ts';
-import { Miss } from './faults.ts';
+import { hasStatus, Miss } from './faults.ts';
 import type { Caller, Operations } from './operations.ts';
 import { fromWire } from './protocol.ts';
 import type { Server } from './server.ts';
@@ -68,15 +69,30 @@ export class Actions {
   async #isInImage(program: Program, capabilities: Capabilities, caller: Caller): Promise<boolean> {
     if (!this.#server.settings.platform.some(([name]) => /image/i.test(name))) return false;
     const files = [program.file, program.loader, ...Object.values(program.libraries)];
-    const start = { argv: ['/usr/bin/sha256sum', ...files.map(({ path }) => path)], env: {}, inputs: {} };
+
     return this.#once(files, caller, async (caller) => {
-      const result = await this.#operations.run({ ...start, outputs: [], fresh: true }, capabilities, caller);
-      const sums = (await this.#downloads.printed(result.stdout, result.stdoutDigest)).toString();
+      const sums = await this.#sumsInImage(
+        files.map(({ path }) => path),
+        capabilities,
+        caller,
+      );
       const other = files.find(({ path, digest }) => !sums.includes(`${digest.slice(0, 64)}  ${path}\n`));
       if (other)
         this.#server.warn(`the workers' image lacks this machine's ${other.path}, so the compiler is sent along`);
       return !other;
     });
+  }
+
+  async #sumsInImage(paths: string[], capabilities: Capabilities, caller: Caller): Promise<string> {
+    const task = { argv: ['/usr/bin/sha256sum', ...paths], env: {}, inputs: {}, outputs: [], fresh: true };
+    try {
+      const result = await this.#operations.run(task, capabilities, caller);
+      return (await this.#downloads.printed(result.stdout, result.stdoutDigest)).toString();
+    } catch (error) {
+      // What servers say of a program that isn't there.
+      if (hasStatus(error, status.INTERNAL, status.INVALID_ARGUMENT)) return '';
+      throw error;
+    }
   }
 
   /** Tells an error in a source from workers that can't run the program at all, such as those of another CPU. */

@@ -1,4 +1,7 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
+import { subscribe } from 'node:diagnostics_channel';
+import type { Socket } from 'node:net';
 import { Readable, type Writable } from 'node:stream';
 import { Client, credentials, Metadata } from '@grpc/grpc-js';
 import { decode, encode, METADATA_HEADER, METHODS, type Messages, type Method, type Response } from './protocol.ts';
@@ -16,11 +19,20 @@ const OPTIONS = {
   'grpc-node.flow_control_window': 4 << 20,
 };
 
+// grpc-js never ends a socket that is still connecting or shaking hands, and that one would keep the process alive.
+const socketsOfCaller = new AsyncLocalStorage<Set<Socket>>();
+subscribe('net.client.socket', (message) => {
+  const { socket } = message as { socket: Socket };
+  const sockets = socketsOfCaller.getStore();
+  sockets?.add(socket.once('close', () => sockets.delete(socket)));
+});
+
 /** One gRPC connection. */
 export class Channel {
   readonly #client: Client;
   readonly #metadata = new Metadata();
   readonly #open = new Set<{ cancel(): void }>();
+  readonly #sockets = new Set<Socket>();
 
   constructor({ address, tls, headers }: Settings) {
     const security = tls ? credentials.createSsl(tls.ca, tls.key, tls.cert) : credentials.createInsecure();
@@ -38,11 +50,13 @@ export class Channel {
   ): AsyncGenerator<Response<M>> {
     signal?.throwIfAborted();
     const [service, response] = METHODS[method];
-    const stream = this.#client.makeBidiStreamRequest(
-      `/${service}/${method}`,
-      (request: Messages[M]) => encode(method, request),
-      (bytes) => decode(response, bytes),
-      this.#metadata,
+    const stream = socketsOfCaller.run(this.#sockets, () =>
+      this.#client.makeBidiStreamRequest(
+        `/${service}/${method}`,
+        (request: Messages[M]) => encode(method, request),
+        (bytes) => decode(response, bytes),
+        this.#metadata,
+      ),
     );
     const source = Readable.from(requests, { highWaterMark: 1 });
     const cancel = (): void => stream.cancel();
@@ -63,5 +77,6 @@ export class Channel {
   close(): void {
     for (const stream of this.#open) stream.cancel();
     this.#client.close();
+    for (const socket of this.#sockets) socket.destroy();
   }
 }
