@@ -59,7 +59,7 @@ function byJob(jobs) {
   return jobs.map(({ after, ms, step, arch }) => ({
     after: after.map((id) => ids.indexOf(id)),
     cost: ms,
-    remote: !!arch && step === 'compile',
+    remote: !!arch && ['compile', 'parse', 'codegen'].includes(step),
   }));
 }
 
