@@ -232,6 +232,14 @@ describe('a bad server costs one warning, and the build is as without it', () =>
     expect(server.sockets.size).toBe(0);
   });
 
+  test('launchers share their patience with a slow one', async () => {
+    const proxy = await proxyTo(worker, () => ({ delay: 400 }));
+    const box = checkouts()(proxy.url, { OFFLOAD_REMOTE_TIMEOUT: '2', OFFLOAD_REMOTE_UPLOAD: '0' });
+    let said = '';
+    for (let count = 0; count < 20 && !said; count++) said = (await launched(box, [...COMPILE, `-DN=${count}`])).stderr;
+    expect(said).toMatch(/kept us waiting/);
+  });
+
   test('an interrupt does not wait for it', async () => {
     const proxy = await proxyTo(worker, () => void running.child.kill('SIGINT') ?? { silent: true });
     const running = checkouts()(proxy.url, { OFFLOAD_REMOTE_TIMEOUT: '100000' }).startOffload(['build']);

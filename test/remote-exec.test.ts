@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { realpathSync } from 'node:fs';
+import { realpathSync, symlinkSync } from 'node:fs';
 import { setTimeout as pause } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { startWorker } from '../scripts/bazel-worker.js';
@@ -90,6 +90,24 @@ describe('a worker that sees neither the project nor the SDK', () => {
     await expectAsLocal(box);
   });
 
+  test.each([
+    ['a system folder', ['-Ilink/include', '-Iother', '-isystem', 'sdk/include']],
+    ['a system folder, and nothing else has the header', ['-Ilink/include', '-isystem', 'sdk/include']],
+    ['an earlier one', ['-Isdk/include', '-Ilink/include', '-Iother']],
+    ['an earlier quoted one', ['-iquote', 'sdk/include', '-iquotelink/include', '-Iother']],
+  ])('finds the same header when a folder is a link to %s', async (_, flags) => {
+    const files = {
+      'sdk/include/w.h':
+        '#define W (100 + sizeof(__FILE__))\n#if __has_include_next("w.h")\n#include_next "w.h"\n#endif\n',
+      'other/w.h': '#undef W\n#define W 22\n',
+      'src/a.hip': kernel('a', `W + ${Date.now() % 1e6}`, '#include "w.h"'),
+    };
+    const box = checkouts(files, { flags: { hip: [...TINY, ...flags] } })(worker.url);
+    symlinkSync('sdk', box.path('link'));
+    expect(onWorkers(await box.build(['--remote-exec']))).toEqual(BOTH_ARCHS);
+    await expectAsLocal(box);
+  });
+
   test("leaves an error in device code to this machine's clang, and goes on being used", async () => {
     const box = checkouts()(worker.url);
     box.write({ 'src/b.hip': kernel('b', '1', '#ifdef __gfx90a__\nint wrong = nothing;\n#endif') });
@@ -167,6 +185,17 @@ describe('bad workers cost one warning, and the jobs run here', () => {
     expect(warnings(result)).toEqual([expect.stringMatching(warning)]);
     expect(onWorkers(result)).toEqual([]);
     await expectAsLocal(box);
+  });
+
+  test('of the launchers of one build, only the first waits for stuck workers', async () => {
+    await checkouts()(worker.url).build(['--remote-exec']);
+    const proxy = await proxyTo(worker, execute({ silent: true }));
+    const box = checkouts()(proxy.url, { OFFLOAD_REMOTE_EXEC: '1', OFFLOAD_REMOTE_TIMEOUT: '2' });
+    const argv = ['clang++-19', ...TINY, '--offload-arch=gfx906', '-Iinclude', '-c', 'src/a.hip'];
+    expect(await launched(box, argv)).toMatchObject({ status: 0, stderr: expect.stringMatching(/no worker finished/) });
+    proxy.calls.length = 0;
+    expect(await launched(box, [...argv, '-O1'])).toMatchObject({ status: 0, stderr: '' });
+    expect(proxy.of('Execute')).toEqual([]);
   });
 
   test('but a job whose stream is cut is picked up again', async () => {

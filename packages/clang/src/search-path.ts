@@ -39,6 +39,18 @@ export function searchPathOf(args: readonly Arg[]): SearchPath {
   };
 }
 
+/** Respells each folder of the search path: the quoted ones, or the others. */
+export function renameFolders(args: readonly Arg[], quoted: boolean, names: ReadonlyMap<string, string>): Arg[] {
+  const options = quoted ? /^-iquote/ : /^-(?:I|idirafter|(?:c-|cxx-|internal-(?:externc-)?)?isystem)/;
+  return args.map((arg, index) => {
+    const before = args[index - 1];
+    if (typeof arg !== 'string') return arg;
+    const option = typeof before === 'string' && options.exec(before)?.[0] === before ? '' : options.exec(arg)?.[0];
+    const name = option === undefined ? undefined : names.get(tidyFolder(arg.slice(option.length)));
+    return name === undefined ? arg : option + name;
+  });
+}
+
 export const FORCED_WRAPPER = /^__clang_(?:hip|cuda)_runtime_wrapper\.h$/;
 
 export function isWithin(path: string, folders: readonly string[]): boolean {

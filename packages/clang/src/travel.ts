@@ -1,7 +1,8 @@
+import { statSync } from 'node:fs';
 import { normalize } from 'node:path';
-import { type Arg, type Job, type Reader, type Travel, tempsReadBy } from '@offload/core';
+import { type Arg, type Job, type Reader, type Travel, tempsReadBy, under } from '@offload/core';
 import { findFlag, isCc1, splitCc1, valuesOf } from './args.ts';
-import { isWithin, searchPathOf } from './search-path.ts';
+import { isWithin, renameFolders, searchPathOf } from './search-path.ts';
 import { scanSource } from './source-scan.ts';
 
 /** With these a compile reads or writes files behind the overlay's back, or records its own command line. */
@@ -33,11 +34,15 @@ export function travel(job: Job): Travel | undefined {
 }
 
 /**
- * Clang's virtual file system shows it each file under the path that it has here, and hides the worker's own. So no
- * argument changes, and neither do `__FILE__`, debug information, diagnostics or the depfile.
+ * Clang's virtual file system shows it each file under the path that it has here, and hides the worker's own. So
+ * nothing changes in `__FILE__`, debug information, diagnostics or the depfile.
  */
 function withOverlay(job: Job, places: ReadonlyMap<string, string>, reader: Reader): Job | undefined {
-  const { system } = searchPathOf(job.args);
+  const { quoted, angled, system } = searchPathOf(job.args);
+  // Of two names for one folder, clang keeps that of a system folder, or else the first.
+  const [quotedNames, angledNames] = [quoted, [...system, ...angled]].map((folders) => firstNames(folders, reader));
+  if (!quotedNames || !angledNames) return undefined;
+  const args = renameFolders(renameFolders(job.args, true, quotedNames), false, angledNames);
   const own = [...places.keys()].filter((path) => !isWithin(path, system) && !path.endsWith('.bc'));
   for (const text of [job.args.join('\n'), ...own.map((path) => reader.text(path) ?? '')]) {
     // The assembler reads the real disk.
@@ -57,5 +62,25 @@ function withOverlay(job: Job, places: ReadonlyMap<string, string>, reader: Read
     'root-relative': 'overlay-dir',
     roots: [...roots].map(([name, place]) => ({ type: 'file', name, 'external-contents': place })),
   });
-  return { ...job, args: job.args.toSpliced(-3, 0, '-ivfsoverlay', { temp: OVERLAY }), given: { [OVERLAY]: overlay } };
+  return { ...job, args: args.toSpliced(-3, 0, '-ivfsoverlay', { temp: OVERLAY }), given: { [OVERLAY]: overlay } };
+}
+
+/**
+ * Clang tells folders apart by their inodes, and the overlay by their names. So each later name of a folder is mapped to
+ * its first. Gives nothing if the overlay would take two folders for one.
+ */
+function firstNames(folders: string[], reader: Reader): Map<string, string> | undefined {
+  const byInode = new Map<string, string>();
+  const byName = new Map<string, string>();
+  const names = new Map<string, string>();
+  for (const folder of folders.filter((folder) => reader.peek(folder) === 'other')) {
+    const { dev, ino } = statSync(under(reader.root, folder), { bigint: true });
+    const inode = `${dev} ${ino}`;
+    if ((byName.get(normalize(folder)) ?? inode) !== inode) return undefined;
+    byName.set(normalize(folder), inode);
+    const first = byInode.get(inode) ?? folder;
+    byInode.set(inode, first);
+    if (first !== folder) names.set(folder, first);
+  }
+  return names;
 }

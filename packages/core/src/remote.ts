@@ -52,5 +52,7 @@ export interface Executor {
   readonly available: boolean;
   /** Gives nothing unless the process succeeded. `onAccepted` tells that the inputs are there, and the wait begins. */
   run(action: Action, signal: AbortSignal, onAccepted: () => void): Promise<ActionResult | undefined>;
+  /** Called when this machine finished a job while no action ended. */
+  reportStall(): void;
   close(): void;
 }

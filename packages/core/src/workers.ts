@@ -8,7 +8,7 @@ import { type SlotRequest, Slots } from './slots.ts';
 export class Workers {
   readonly executor: Executor;
   readonly #slots: Slots;
-  readonly #warn: (message: string) => void;
+
   readonly #onStall = new Set<() => void>();
   /** Lost races. They go on, since their end is how we learn that the workers are back. */
   readonly #beaten = new Set<AbortController>();
@@ -16,9 +16,9 @@ export class Workers {
   #stalled = false;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(executor: Executor, warn: (message: string) => void) {
+  constructor(executor: Executor) {
     this.executor = executor;
-    this.#warn = warn;
+
     this.#slots = new Slots({ count: executor.concurrency, freeMemory: () => Number.POSITIVE_INFINITY });
   }
 
@@ -34,7 +34,10 @@ export class Workers {
   ): { result: Promise<ActionResult | undefined>; beat(): void } {
     const own = new AbortController();
     let accepted = false;
+    let over = false;
     const accept = (): void => {
+      // A shared upload can outlast the action.
+      if (over) return;
       if (!accepted && this.#accepted++ === 0) this.#restartTimer();
       accepted = true;
     };
@@ -49,6 +52,7 @@ export class Workers {
         return this.executor.run(action, ended, accept);
       })
       .finally(() => {
+        over = true;
         this.#onStall.delete(onStall);
         this.#beaten.delete(own);
         if (accepted) this.#accepted--;
@@ -57,7 +61,7 @@ export class Workers {
     const beat = (): void => {
       if (accepted && this.#stalled) this.#beaten.add(own);
       else own.abort();
-      this.#warn(`no worker finished a job in ${this.executor.patienceMs / 1000} s, so jobs run here until one does`);
+      if (this.#stalled) this.executor.reportStall();
     };
     return { result, beat };
   }

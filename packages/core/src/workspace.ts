@@ -139,10 +139,10 @@ export class Workspace {
     this.store.addRecord(key, record);
   }
 
-  attach(cache: RemoteCache | undefined, executor: Executor | undefined, warn: (message: string) => void): void {
+  attach(cache: RemoteCache | undefined, executor: Executor | undefined): void {
     this.#remoteCache = cache;
     this.remoteStore = cache && this.store && new RemoteStore(cache, this.store, this.validator);
-    this.workers = executor && new Workers(executor, warn);
+    this.workers = executor && new Workers(executor);
   }
 
   /** Waits for the uploads, and lets go of the other machines. */

@@ -12,6 +12,9 @@ import type { Task } from './task.ts';
 /** How a program is started on a worker. */
 type Start = Pick<Task, 'argv' | 'env' | 'inputs'>;
 
+/** The compiler's first upload may take this many timeouts before it counts as waiting for a worker. */
+const UPLOAD_TIMEOUTS = 8;
+
 /** Runs the engine's actions, with the very program that would have run here. */
 export class Actions {
   readonly #server: Server;
@@ -28,12 +31,17 @@ export class Actions {
   run(action: Action, signal: AbortSignal, onAccepted: () => void): Promise<ActionResult | undefined> {
     // Uploads and trials are shared, so they go on when one action is no longer wanted.
     return new Promise((resolve) => {
-      const leave = (): void => resolve(undefined);
+      const end = (result?: ActionResult): void => {
+        clearTimeout(overdue);
+        signal.removeEventListener('abort', leave);
+        resolve(result);
+      };
+      const leave = (): void => end();
       signal.addEventListener('abort', leave);
+      const overdue = setTimeout(onAccepted, UPLOAD_TIMEOUTS * this.#server.settings.timeoutMs);
       this.#server
         .attempt('execution', (capabilities) => this.#run(action, capabilities, { signal, onAccepted }), signal)
-        .then(resolve)
-        .finally(() => signal.removeEventListener('abort', leave));
+        .then(end);
     });
   }
 

@@ -64,6 +64,7 @@ export const remotePlugin: Plugin = {
           return client.loaded?.server.offers('execution') !== false;
         },
         run: async (action, signal, onAccepted) => (await client.load()).actions.run(action, signal, onAccepted),
+        reportStall: () => client.loaded?.server.reportStall(),
         close: client.close,
       }
     );

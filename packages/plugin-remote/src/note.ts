@@ -4,29 +4,36 @@ import { shortName } from '@offload/core';
 /** How long a server that was given up is left alone by a watch, or by launchers. */
 export const PAUSE_MS = 600_000;
 
+/** `waited` holds milliseconds, and the others only exist. */
+type Topic = 'warned' | 'silent' | 'stalled' | 'waited';
+
 /** Word of a bad server, from one launcher to the next, so that a build waits for it and warns of it only once. */
 export class Note {
   readonly #folder: string;
-  readonly #path: string;
+  readonly #stem: string;
 
   constructor(folder: string, url: string) {
     this.#folder = folder;
-    this.#path = `${folder}/server-${shortName(url)}`;
+    this.#stem = `${folder}/server-${shortName(url)}`;
   }
 
-  read(): 'silent' | 'failing' | undefined {
+  has(topic: Topic): boolean {
+    return this.read(topic) !== undefined;
+  }
+
+  read(topic: Topic): string | undefined {
+    const path = `${this.#stem}.${topic}`;
     try {
-      if (Math.abs(Date.now() - statSync(this.#path).mtimeMs) > PAUSE_MS) return undefined;
-      return readFileSync(this.#path, 'utf8') === 'silent' ? 'silent' : 'failing';
+      return Math.abs(Date.now() - statSync(path).mtimeMs) > PAUSE_MS ? undefined : readFileSync(path, 'utf8');
     } catch {
       return undefined;
     }
   }
 
-  write(state: 'silent' | 'failing'): void {
+  write(topic: Topic, text = ''): void {
     try {
       mkdirSync(this.#folder, { recursive: true });
-      writeFileSync(this.#path, state);
+      writeFileSync(`${this.#stem}.${topic}`, text);
     } catch {
       // The next launcher finds out for itself.
     }

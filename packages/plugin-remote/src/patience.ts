@@ -8,11 +8,12 @@ const PROGRESS_BYTES = 1 << 16;
  * budget: it runs down while any of them is late, and each prompt answer earns a little back.
  */
 export class Patience {
+  spentMs = 0;
   readonly #graceMs: number;
   readonly #budgetMs: number;
   readonly #onSpent: () => void;
   readonly #waits = new Set<{ lateAt: number }>();
-  #leftMs: number;
+
   /** It counts ticks, so that time which this process spent busy is not held against the server. */
   #now = 0;
   #excusedUntil = 0;
@@ -21,7 +22,7 @@ export class Patience {
 
   constructor(totalMs: number, onSpent: () => void) {
     this.#graceMs = totalMs / 8;
-    this.#leftMs = this.#budgetMs = totalMs - this.#graceMs;
+    this.#budgetMs = totalMs - this.#graceMs;
     this.#onSpent = onSpent;
   }
 
@@ -51,16 +52,16 @@ export class Patience {
   }
 
   #refund(): void {
-    this.#leftMs = Math.min(this.#budgetMs, this.#leftMs + REFUND_MS);
+    this.spentMs = Math.max(0, this.spentMs - REFUND_MS);
   }
 
   #tick(): void {
     this.#now += TICK_MS;
     if (this.#waits.size === 0) this.close();
     if (this.#now <= this.#excusedUntil || ![...this.#waits].some(({ lateAt }) => this.#now > lateAt)) return;
-    this.#leftMs -= TICK_MS;
-    if (this.#leftMs > 0) return;
-    this.#leftMs = this.#budgetMs;
+    this.spentMs += TICK_MS;
+    if (this.spentMs < this.#budgetMs) return;
+    this.spentMs = 0;
     this.#onSpent();
   }
 }

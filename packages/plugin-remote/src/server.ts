@@ -27,6 +27,7 @@ export class Server {
   readonly #context: Context;
   readonly #note: Note | undefined;
   readonly #knownToFail: boolean;
+  readonly #waitedBefore: number;
   readonly #stoppedUntil = new Map<Service, number>();
   /** Executions have their own, since they could fill a connection's streams for minutes. */
   readonly #channels = new Map<'data' | 'execution', Channel>();
@@ -36,14 +37,16 @@ export class Server {
     this.settings = settings;
     this.#context = context;
     this.#note = context.notesDir ? new Note(context.notesDir, settings.url) : undefined;
-    const heard = this.#note?.read();
-    this.#knownToFail = heard !== undefined;
+    this.#knownToFail = this.#note?.has('warned') ?? false;
     this.patience = new Patience(settings.timeoutMs, () => {
       this.stop('cache', `it kept us waiting for ${settings.timeoutMs / 1000} s`);
       this.#note?.write('silent');
     });
+    this.#waitedBefore = Number(this.#note?.read('waited')) || 0;
+    this.patience.spentMs = this.#waitedBefore;
     context.signal?.addEventListener('abort', this.close);
-    if (heard === 'silent' || context.signal?.aborted) this.close();
+    if (this.#note?.has('stalled')) this.#stoppedUntil.set('execution', Number.POSITIVE_INFINITY);
+    if (this.#note?.has('silent') || context.signal?.aborted) this.close();
   }
 
   offers(service: Service): boolean {
@@ -102,10 +105,15 @@ export class Server {
 
   /** A launcher says nothing that the one before it has said. */
   warn(message: string): void {
-    if (!this.#note?.read()) {
+    if (!this.#note?.has('warned')) {
       this.#context.warn(message);
-      this.#note?.write('failing');
+      this.#note?.write('warned');
     }
+  }
+
+  reportStall(): void {
+    this.warn(`no worker finished a job in ${this.settings.timeoutMs / 1000} s, so jobs run here until one does`);
+    this.#note?.write('stalled');
   }
 
   stop(service: Service, cause: string): void {
@@ -117,6 +125,7 @@ export class Server {
 
   readonly close = (): void => {
     this.#context.signal?.removeEventListener('abort', this.close);
+    if (this.patience.spentMs !== this.#waitedBefore) this.#note?.write('waited', `${this.patience.spentMs}`);
     this.#stoppedUntil.set('cache', Number.POSITIVE_INFINITY);
     this.#hangUp();
   };

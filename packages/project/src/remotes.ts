@@ -23,5 +23,5 @@ export function attachRemotes(
       fix: "Set OFFLOAD_REMOTE, or the config's `remote`, to grpc://host:port or grpcs://host:port.",
     });
   }
-  if (!dryRun) workspace.attach(cache, executor, warn);
+  if (!dryRun) workspace.attach(cache, executor);
 }
