@@ -61,7 +61,7 @@ test('a build ends with one line, and --json with a summary', async () => {
     targets: [
       { name: 'app', kind: 'executable', archs: ['gfx906', 'gfx90a'], outputs: [box.path('build/release/app')] },
     ],
-    jobs: { ran: 0, cached: 0, upToDate: 11, failed: 0, planned: 0, mismatched: 0 },
+    jobs: { ran: 0, remoteRuns: 0, cached: 0, remoteHits: 0, upToDate: 11, failed: 0, planned: 0, mismatched: 0 },
     ms: expect.any(Number),
   });
 });
@@ -168,9 +168,12 @@ test('--dry-run lists the jobs and why they would run, and writes nothing', asyn
 });
 
 test('--no-cache runs every job, and leaves the cache alone', async () => {
-  const box = tinyProject({}, {}, { seed: undefined });
-  await box.build(['--no-cache']);
-  expect((await box.build(['--no-cache'])).summary.jobs).toMatchObject({ ran: 11, cached: 0, upToDate: 0 });
+  const box = tinyProject({ 'src/a.hip': `#include <stdint.h>\n${kernel('a')}` }, {}, { seed: undefined });
+  const { ran } = await box.build(['--no-cache']);
+  expect(ran).toContain('preamble gfx906');
+  const again = await box.build(['--no-cache']);
+  expect(again.ran.toSorted()).toEqual(ran.toSorted());
+  expect(again.summary.jobs).toMatchObject({ cached: 0, upToDate: 0 });
   expect(box.exists('../cache')).toBe(false);
 });
 

@@ -17,7 +17,7 @@ export interface BuildOptions {
   dryRun?: boolean;
   /** Runs the jobs that would have been hits, and reports those whose result differs. */
   verify?: boolean;
-  /** Opens every command, also those that are up to date. */
+  /** Opens every command and remakes the aids that they need, also those that are up to date. */
   reopen?: boolean;
   /** Another build tool decides what is out of date, so nothing is kept about commands. */
   launcher?: boolean;
@@ -53,7 +53,7 @@ export class Build {
   constructor(graph: CommandGraph, options: BuildOptions) {
     this.workspace = graph.workspace;
     this.options = options;
-    this.aids = new Aids(this.workspace, options.verify === true);
+    this.aids = new Aids(this.workspace, options.reopen === true);
     this.tally = new Tally(graph, options.counts);
     this.#graph = graph;
   }
