@@ -75,9 +75,9 @@ export async function startWorker({ sees = [] } = {}) {
       ...['--die-with-parent', '--unshare-pid', '--clearenv', '--proc', '/proc', '--dev', '/dev', '--tmpfs', '/tmp'],
       ...[...paths, ...sees].flatMap((path) => ['--ro-bind', path, path]),
       ...['--ro-bind', HOME, '/worker', '--bind', data, '/data', '--chdir', '/data'],
-      ...[java, '-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Dfile.encoding=UTF-8'],
+      ...[java, '-XX:+UseSerialGC', '-Dfile.encoding=UTF-8'],
       ...['-cp', '/worker:/worker/bazel.jar'],
-      ...[`${PACKAGE}/RemoteWorker`, '--cas_path=/data/cas', '--work_path=/data/work', '--jobs=2'],
+      ...[`${PACKAGE}/RemoteWorker`, '--cas_path=/data/cas', '--work_path=/tmp/work', '--jobs=2'],
     ],
     { stdio: ['ignore', 'pipe', 'pipe'] },
   );

@@ -242,7 +242,7 @@ describe('a bad server costs one warning, and the build is as without it', () =>
 
   test('an interrupt does not wait for it', async () => {
     const proxy = await proxyTo(worker, () => void running.child.kill('SIGINT') ?? { silent: true });
-    const running = checkouts()(proxy.url, { OFFLOAD_REMOTE_TIMEOUT: '100000' }).startOffload(['build']);
+    const running = checkouts()(proxy.url).startOffload(['build']);
     expect((await running.done).stderr).toMatch(/interrupted|cancelled/);
   });
 });

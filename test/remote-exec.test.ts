@@ -126,7 +126,7 @@ describe('a worker that sees neither the project nor the SDK', () => {
       release = resolve;
     });
     const proxy = await proxyTo(worker, ({ method }) => method === 'Execute' && { until });
-    const box = checkouts(files)(proxy.url, { OFFLOAD_REMOTE_JOBS: '3', OFFLOAD_REMOTE_TIMEOUT: '1000' });
+    const box = checkouts(files)(proxy.url, { OFFLOAD_REMOTE_JOBS: '3' });
     const building = box.build(['--remote-exec', '-j1']);
     await expect.poll(() => proxy.of('Execute').length, { timeout: 200_000 }).toBeGreaterThanOrEqual(3);
     await pause(1000);

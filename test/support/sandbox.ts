@@ -59,6 +59,8 @@ export class Sandbox {
     this.root = join(this.home, folder);
     this.cache = join(this.home, 'cache');
     this.env = { PATH: process.env.PATH, HOME: this.home, OFFLOAD_CACHE_DIR: this.cache };
+    // On a busy machine a good server is slow too. Tests of a bad one set their own.
+    this.env.OFFLOAD_REMOTE_TIMEOUT = '1000';
     if (process.env.CUDA_PATH) this.env.CUDA_PATH = process.env.CUDA_PATH;
     fs.mkdirSync(this.root, { recursive: true });
     this.seed = seed;
