@@ -170,9 +170,9 @@ test('--dry-run lists the jobs and why they would run, and writes nothing', asyn
 test('--no-cache runs every job, and leaves the cache alone', async () => {
   const box = tinyProject({ 'src/a.hip': `#include <stdint.h>\n${kernel('a')}` }, {}, { seed: undefined });
   const { ran } = await box.build(['--no-cache']);
-  expect(ran).toContain('preamble gfx906');
+  expect(ran).toContain('preamble app gfx906');
   const again = await box.build(['--no-cache']);
-  expect(again.ran.toSorted()).toEqual(ran.toSorted());
+  expect(again.ran).toEqual(ran);
   expect(again.summary.jobs).toMatchObject({ cached: 0, upToDate: 0 });
   expect(box.exists('../cache')).toBe(false);
 });
