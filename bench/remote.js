@@ -9,9 +9,14 @@ import { config, PLATFORMS, smallFiles } from './sources.js';
  * @returns {Promise<string[][]>}
  */
 export async function remoteCache(rounds) {
-  const rows = [['13 small files, 3 archs, empty local cache', 'No server', 'Cold server', 'Warm server', 'Ratio']];
-  for (const platform of Object.values(PLATFORMS)) {
-    const project = { ...config(platform.archs), ...smallFiles(platform, 13) };
+  const rows = [['3 archs, empty local cache', 'No server', 'Cold server', 'Warm server', 'Ratio']];
+  // Two sizes tell the cost of meeting the toolchain from that of each file.
+  for (const [platform, count] of /** @type {const} */ ([
+    [PLATFORMS.hip, 13],
+    [PLATFORMS.hip, 52],
+    [PLATFORMS.cuda, 13],
+  ])) {
+    const project = { ...config(platform.archs), ...smallFiles(platform, count) };
     const build = (OFFLOAD_REMOTE = '') => {
       const { wall, stdout } = new Checkout(project).offload(['build', '--json'], { OFFLOAD_REMOTE });
       return { wall, ran: JSON.parse(stdout.trim().split('\n').at(-1) ?? '').jobs.ran };
@@ -29,7 +34,11 @@ export async function remoteCache(rounds) {
     const seconds = /** @type {const} */ (['none', 'cold', 'warm']).map(
       (name) => `${median(times.map((time) => time[name])).toFixed(2)} s`,
     );
-    rows.push([platform.name, ...seconds, `${median(times.map(({ none, warm }) => none / warm)).toFixed(1)}×`]);
+    rows.push([
+      `${count} small ${platform.name} files`,
+      ...seconds,
+      `${median(times.map(({ none, warm }) => none / warm)).toFixed(1)}×`,
+    ]);
   }
   return rows;
 }

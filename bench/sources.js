@@ -3,7 +3,7 @@
 /** @typedef {{ name: string, extension: string, runtime: string, archs: string[], extraArch: string, sortHeader: string, sortCall: string }} Platform */
 /** @typedef {Record<string, string>} Files */
 
-/** @type {Record<string, Platform>} */
+/** @type {Record<'hip' | 'cuda', Platform>} */
 export const PLATFORMS = {
   hip: {
     name: 'HIP',
