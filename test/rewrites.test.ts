@@ -73,13 +73,14 @@ describe('the staged device compile', () => {
       true,
     ],
     [['-O0'], false],
-    // With -fgpu-rdc, clang 19 itself would list these template kernels in another order from run to run.
     [['-O3', '--offload-device-only', '-S', '-emit-llvm'], false],
+    // One template kernel only: with -fgpu-rdc, clang 19 itself lists several in another order from run to run.
+    [['-O3', '-fgpu-rdc', '--offload-device-only', '-S'], false, MATHS.replace('blend<64>', 'blend<7>')],
     [['-O3', '-ffp-contract=fast'], false],
     [['-O3', '-ffast-math'], false],
     [['-O3', '-Rpass=loop-unroll'], false],
-  ])("with %j (on: %s) gives clang's bytes and messages", async (flags, applies) => {
-    const { steps } = await sameAsClang(sandbox({ 'gpu.h': PRELUDE, 'k.hip': MATHS }), [...command, ...flags]);
+  ])("with %j (on: %s) gives clang's bytes and messages", async (flags, applies, source = MATHS) => {
+    const { steps } = await sameAsClang(sandbox({ 'gpu.h': PRELUDE, 'k.hip': source }), [...command, ...flags]);
     expect(steps.includes('codegen gfx90a')).toBe(applies);
   });
 
