@@ -7,14 +7,14 @@ import { config, PLATFORMS, smallFiles, sortFile } from './sources.js';
 
 /** @typedef {{ id: string, source?: string, arch?: string, step: string, ms: number, after: string[] }} Recorded */
 /** @typedef {{ after: number[], cost: number, remote: boolean }} Task */
-/** @typedef {typeof import('../packages/core/src/scheduler.ts') & typeof import('../packages/core/src/slots.ts')} Engine */
+/** @typedef {typeof import('../packages/core/src/run/scheduler.ts') & typeof import('../packages/core/src/run/slots.ts')} Engine */
 
 const ARCHS = 'gfx803 gfx900 gfx906 gfx908 gfx90a gfx1010 gfx1011 gfx1012 gfx1030 gfx1031'.split(' ');
 const LOCAL_CORES = 16;
 
 /** @returns {Promise<Engine>} */
 async function loadEngine() {
-  const resolveDir = fileURLToPath(new URL('../packages/core/src', import.meta.url));
+  const resolveDir = fileURLToPath(new URL('../packages/core/src/run', import.meta.url));
   const stdin = { contents: "export * from './scheduler.ts'; export * from './slots.ts';", resolveDir };
   const { outputFiles } = await build({ stdin, bundle: true, format: 'esm', write: false });
   return import(`data:text/javascript,${encodeURIComponent(outputFiles[0]?.text ?? '')}`);

@@ -2,7 +2,7 @@ import { findClangs } from '@offload/clang';
 import { Problem, type Reader } from '@offload/core';
 import { examineServer, type ServerReport } from '@offload/plugin-remote';
 import { type Platform, readConfig } from '@offload/project';
-import { edition } from './edition.ts';
+import { edition } from './built-ins.ts';
 import { type Env, withReader } from './machine.ts';
 
 export interface CompilerReport {

@@ -1,5 +1,5 @@
 import { type BuildOptions, buildProject, type Summary, type WatchOptions, watchProject } from '@offload/project';
-import { edition } from './edition.ts';
+import { edition } from './built-ins.ts';
 
 export type { Command, Executor, Job, Plan, Reader, RemoteCache } from '@offload/core';
 export type {

@@ -9,7 +9,7 @@ import {
   parseArchs,
   surveyProject,
 } from '@offload/project';
-import { edition } from './edition.ts';
+import { edition } from './built-ins.ts';
 
 export { compareArchs, copyAtomically, FOLLOWS, killTree, Problem, strayProcesses } from '@offload/core';
 export { nodeApiFlags } from '@offload/plugin-addon';
@@ -22,9 +22,9 @@ export {
   type PastJob,
   suggest,
 } from '@offload/project';
+export { version } from './built-ins.ts';
 export * from './cache.ts';
 export { examineMachine, examineRemote, type PlatformReport } from './doctor.ts';
-export { version } from './edition.ts';
 export { type Inspection, inspect } from './inspect.ts';
 export { launch } from './launch.ts';
 

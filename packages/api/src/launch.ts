@@ -14,7 +14,7 @@ import {
   Workspace,
 } from '@offload/core';
 import { attachRemotes } from '@offload/project';
-import { edition } from './edition.ts';
+import { edition } from './built-ins.ts';
 
 export interface LaunchOptions {
   env: Record<string, string | undefined>;

@@ -1,5 +1,5 @@
 import { cacheLimit, defaultCacheDir, type Reader, Workspace } from '@offload/core';
-import { edition } from './edition.ts';
+import { edition } from './built-ins.ts';
 
 export type Env = Record<string, string | undefined>;
 

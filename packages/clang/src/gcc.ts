@@ -1,10 +1,10 @@
 import { findProgram, type Job, type Plan, type Reader, under } from '@offload/core';
 import { findFlag, lastValue } from './args.ts';
+import type { DriverCommand } from './driver/plan.ts';
+import { explore, filesCompiled, filesLinked } from './driver/trace.ts';
 import { driverEnv, type Env } from './environment.ts';
-import type { DriverCommand } from './plan.ts';
 import { expandResponseFiles } from './response-file.ts';
 import { isWithin, type SearchPath, searchPathOf } from './search-path.ts';
-import { explore, filesCompiled, filesLinked } from './trace.ts';
 import { traceCompile } from './trace-compile.ts';
 import { libraryFoldersOf, traceLink } from './trace-link.ts';
 

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { formatDepfile, parseDepfile, parseLinkerDepfile } from './depfile.ts';
-import { parseJobList } from './job-list.ts';
+import { parseJobList } from './driver/job-list.ts';
 import { splitResponseFile } from './response-file.ts';
 import { scanSource } from './source-scan.ts';
 

@@ -1,8 +1,8 @@
 import { digestOfJson, findProgram, type Plan, Problem, type Reader, under } from '@offload/core';
-import type { Compiler } from './compilers.ts';
+import type { Compiler } from './discover/find.ts';
+import { sdkFlagsIn } from './discover/probe.ts';
+import type { DriverCommand } from './driver/plan.ts';
 import { driverEnv, processorFor, type UserEnv } from './environment.ts';
-import type { DriverCommand } from './plan.ts';
-import { sdkFlagsIn } from './probe.ts';
 
 /** A compiler, with what is needed to plan its commands. */
 export interface Driver {
@@ -94,7 +94,7 @@ function invocation({ isClang, env, exact }: Driver, command: Omit<DriverCommand
     // A no-op never loads the planner.
     plan: async (reader) =>
       isClang
-        ? (await import('./plan.ts')).planCommand({ ...command, env, exact }, reader)
+        ? (await import('./driver/plan.ts')).planCommand({ ...command, env, exact }, reader)
         : (await import('./gcc.ts')).planGccCommand({ ...command, env, exact }, reader),
   };
 }

@@ -4,9 +4,9 @@ import { type Capabilities, capabilitiesFrom } from './capabilities.ts';
 import { Channel } from './channel.ts';
 import { describeFault, Glitch, Miss, mayPass } from './faults.ts';
 import { Note, PAUSE_MS } from './note.ts';
-import { Patience } from './patience.ts';
 import type { Messages, Method, Response } from './protocol.ts';
 import type { Settings } from './settings.ts';
+import { Patience } from './wait-budget.ts';
 
 /** They are given up one by one, but the others need the cache. */
 type Service = 'cache' | 'upload' | 'execution';

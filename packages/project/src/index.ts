@@ -1,19 +1,19 @@
-import type { Edition, Summary, WatchOptions } from './options.ts';
+import type { Edition, Summary, WatchOptions } from './session/options.ts';
 
-export { type Arch, parseArchs } from './archs.ts';
-export { buildProject, readConfig } from './build.ts';
-export { cleanProject } from './clean.ts';
-export * from './config.ts';
-export { CONFIG_NAMES } from './config-file.ts';
-export { type Demanded, OnDemand } from './on-demand.ts';
-export type * from './options.ts';
+export * from './config/config.ts';
+export { CONFIG_NAMES } from './config/load.ts';
 export { projectPath } from './paths.ts';
 export type * from './plugin.ts';
-export { attachRemotes } from './remotes.ts';
+export { buildProject, readConfig } from './session/build.ts';
+export { cleanProject } from './session/clean.ts';
+export { type CommandSurvey, type PastJob, surveyProject } from './session/explain.ts';
+export { type Demanded, OnDemand } from './session/on-demand.ts';
+export type * from './session/options.ts';
+export { attachRemotes } from './session/remotes.ts';
+export { errorEvent } from './session/summary.ts';
 export { listed, suggest } from './suggest.ts';
-export { errorEvent } from './summary.ts';
-export { type CommandSurvey, type PastJob, surveyProject } from './survey.ts';
+export { type Arch, parseArchs } from './targets/archs.ts';
 
 export async function watchProject(options: WatchOptions, edition: Edition): Promise<Summary> {
-  return (await import('./watch.ts')).watchProject(options, edition);
+  return (await import('./watch/watch.ts')).watchProject(options, edition);
 }

@@ -1,6 +1,6 @@
 import type { Job, Reader } from '@offload/core';
 import { splitCc1, valuesOf } from '../args.ts';
-import type { Listing } from '../driver.ts';
+import type { Listing } from '../driver/listing.ts';
 import { FORCED_WRAPPER, searchPathOf } from '../search-path.ts';
 import { splitHost } from './host-split.ts';
 import { isOffloadCompile, preambleObstacle, usePreamble } from './preamble.ts';

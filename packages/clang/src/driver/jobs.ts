@@ -1,0 +1,165 @@
+import { basename, dirname, extname } from 'node:path';
+import { type Arg, type Job, type Reader, tempsReadBy } from '@offload/core';
+import { depfileArgs, findFlag, lastValue, valuesOf, withoutDepfile } from '../args.ts';
+import type { Env } from '../environment.ts';
+import { withThinMembers } from '../thin-archive.ts';
+import { type Listing, MARK, marked, SCRIPT_FATBIN, uniqueName } from './listing.ts';
+
+export interface Jobs {
+  jobs: Job[];
+  deliver: Record<string, string>;
+}
+
+const ARCH_LIST = '__CUDA_ARCH_LIST__';
+const LINKER = /^(?:.*-)?(?:ld(?:\.\w+)?|lld|mold)(?:-\d+)?$/;
+const STEPS: [tool: RegExp, step: string][] = [
+  [/^(?:ptxas|llvm-mc|(?:.*-)?as)$/, 'assemble'],
+  [/^(?:clang-offload-(?:bundler|packager)|llvm-offload-binary|fatbinary)$/, 'bundle'],
+  [/^(?:nvlink|clang-nvlink-wrapper|llvm-link)$/, 'device link'],
+  [/^clang-linker-wrapper$/, 'link'],
+  [LINKER, 'link'],
+];
+/** Options whose next argument is a file that the tool writes. */
+const OUTPUT_OPTIONS = ['-o', '--output-file', '--create', '-split-dwarf-output'];
+/** Options whose next argument is a name, though a file of that name may exist. */
+const NAME_OPTIONS = [
+  '-main-file-name',
+  '-split-dwarf-file',
+  '-soname',
+  '-h',
+  '-D',
+  '-U',
+  '-x',
+  '-dumpdir',
+  '-include',
+];
+
+/** What a line of the job list does; nothing if it is not one that we know. */
+export function stepOf([tool = '', ...args]: readonly string[]): string | undefined {
+  if (args[0] === '-cc1') return 'compile';
+  if (args[0] === '-cc1as' || lastValue(args, '-x') === 'assembler') return 'assemble';
+  if (args.includes('-unbundle')) return 'unbundle';
+  if (findFlag(args, /^elf64_amdgpu$|^-plugin-opt=mcpu=gfx|^--emit-fatbin-only$/)) return 'device link';
+  return STEPS.find(([pattern]) => pattern.test(basename(tool)))?.[1];
+}
+
+/** The files that a line writes, as it spells them. */
+export function outputsOf(line: readonly string[]): string[] {
+  return line.flatMap((arg, index) =>
+    OUTPUT_OPTIONS.includes(line[index - 1] ?? '') ? arg : (/^--?output=(.*)/s.exec(arg)?.[1] ?? []),
+  );
+}
+
+/** Turns each line of the driver's answer into a job that writes only temps. */
+export function jobsFrom(listing: Listing, env: Env, reader: Reader): Jobs {
+  const taken = new Set(
+    listing.commands.flat().flatMap((arg) => arg.split(MARK).filter((_, index) => index % 2 === 1)),
+  );
+  const finals = new Map<string, string>();
+  for (const path of listing.commands.flatMap(outputsOf)) {
+    const extension = extname(path).replace(/[^\w.]/g, '_');
+    if (!path.includes(MARK)) finals.set(path, uniqueName(basename(path, extname(path)), extension, taken));
+  }
+
+  const archs = new Map<string, string | undefined>();
+  const jobs = listing.commands.map((line) => {
+    const job = jobFrom(withTempOutputs(line, finals), listing, env, reader);
+    const [inherited, ...others] = new Set(tempsReadBy(job).flatMap((temp) => archs.get(temp) ?? []));
+    const arch =
+      job.step === 'bundle' || job.step === 'link'
+        ? undefined
+        : archOf(line, others.length > 0 ? undefined : inherited);
+    for (const output of job.outputs) archs.set(output, arch);
+    return { ...job, arch, inputs: job.inputs?.filter((path) => !finals.has(path)) };
+  });
+  return { jobs, deliver: Object.fromEntries([...finals].map(([path, temp]) => [temp, path])) };
+}
+
+function withTempOutputs(line: readonly string[], finals: Map<string, string>): string[] {
+  return line.map((arg, index) => {
+    const prefix = OUTPUT_OPTIONS.includes(line[index - 1] ?? '') ? '' : /^--?output=/.exec(arg)?.[0];
+    const temp = prefix === undefined ? undefined : finals.get(arg.slice(prefix.length));
+    return temp === undefined ? arg : prefix + marked(temp);
+  });
+}
+
+function jobFrom(line: string[], listing: Listing, env: Env, reader: Reader): Job {
+  const [tool = '', ...given] = line;
+  const step = stepOf(line) ?? '';
+  const args = withoutDepfile(given);
+  const outputs = outputsOf(line).map((output) => output.slice(1, -1));
+  const job: Job = { step, tool, args: args.map(toArg), env, outputs, inputs: filesNamedIn(args, reader) };
+  job.helpers = helpersOf(tool, args, reader).filter((helper) => reader.isFile(helper));
+  job.responseFile = step.endsWith('link') && basename(tool) !== 'nvlink';
+
+  const depfile = `${outputs[0]}.d`;
+  if (step === 'compile' && !args.at(-1)?.includes(MARK)) {
+    // Always in colour, which reporters take off, so that a terminal and a pipe share their keys.
+    const options = job.args.slice(0, -3).filter((arg) => arg !== '-fcolor-diagnostics');
+    job.args = [...options, '-fcolor-diagnostics', ...depfileArgs(depfile), ...job.args.slice(-3)];
+    job.depfile = depfile;
+    job.effort = 500;
+  } else if (step === 'link') {
+    job.args.push(['--dependency-file=', { temp: depfile }]);
+    job.depfile = depfile;
+  } else if (listing.script && step === 'assemble' && findFlag(args, /\.mcin\0$/)) {
+    job.given = { [findFlag(args, /\.mcin\0$/)?.slice(1, -1) ?? '']: listing.script };
+    job.args.push('-I', { temp: '.' });
+    job.uses = [SCRIPT_FATBIN];
+  }
+  return job;
+}
+
+function toArg(arg: string): Arg {
+  if (arg.startsWith(`-D${ARCH_LIST}=`)) return { variable: ARCH_LIST, text: arg };
+  if (!arg.includes(MARK)) return arg;
+  const parts = arg.split(MARK).flatMap((text, index) => (index % 2 === 1 ? { temp: text } : text || []));
+  return parts.length === 1 && parts[0] ? parts[0] : parts;
+}
+
+/** Any argument that names a file counts as an input. That covers bitcode libraries, profiles, plugins and scripts. */
+export function filesNamedIn(args: readonly string[], reader: Reader): string[] {
+  const candidates = args.flatMap((arg, index) => {
+    if (arg.includes(MARK) || NAME_OPTIONS.includes(args[index - 1] ?? '') || /^-(?:D|-?soname)/.test(arg)) return [];
+    return arg.startsWith('-') ? (/^-T(.+)|^[^=]*=(.+)/s.exec(arg)?.slice(1).find(Boolean) ?? []) : arg;
+  });
+  return withThinMembers(
+    candidates.filter((path) => reader.peek(path) === 'file'),
+    reader,
+  );
+}
+
+/** The programs that a tool starts or loads, and that the job list doesn't show. */
+function helpersOf(tool: string, args: readonly string[], reader: Reader): string[] {
+  const beside = (...names: string[]): string[] => names.map((name) => `${dirname(tool)}/${name}`);
+  const toolkit = (...names: string[]): string[] => {
+    const folder = lastValue(args, '--cuda-path');
+    return folder ? names.map((name) => `${folder}/bin/${name}`) : [];
+  };
+  switch (basename(tool)) {
+    case 'clang-offload-bundler':
+      return beside('llvm-objcopy');
+    case 'clang-nvlink-wrapper':
+      return toolkit('nvlink', 'ptxas');
+    case 'clang-linker-wrapper':
+      return [
+        lastValue(args, '--linker-path') ?? '',
+        ...beside('clang', 'ld.lld', 'clang-offload-bundler'),
+        ...toolkit('nvlink', 'fatbinary'),
+      ];
+    default:
+      return valuesOf(args, '-plugin').filter((plugin) => reader.peek(plugin) === 'file');
+  }
+}
+
+function archOf(line: readonly string[], inherited: string | undefined): string | undefined {
+  if (line[1] === '-cc1' || line[1] === '-cc1as') {
+    if (!/^(?:amdgcn|nvptx)/.test(lastValue(line, '-triple') ?? '')) return undefined;
+    const features = valuesOf(line, '-target-feature').filter((feature) => /^[+-](?:xnack|sramecc)$/.test(feature));
+    return [lastValue(line, '-target-cpu'), ...features.map((feature) => feature.slice(1) + feature[0]).sort()].join(
+      ':',
+    );
+  }
+  const bundleTarget = /^[^,]*-(gfx[^,]*)$/.exec(lastValue(line, '-targets') ?? '')?.[1];
+  return inherited ?? bundleTarget ?? lastValue(line, '-plugin-opt=mcpu') ?? lastValue(line, '-arch');
+}

@@ -1,0 +1,137 @@
+import { basename, dirname, extname } from 'node:path';
+import { findProgram, fitArguments, type Reader, toolIdentity, under } from '@offload/core';
+import { findFlag, lastValue, valuesOf } from '../args.ts';
+import { type Env, processorFor } from '../environment.ts';
+import { inPrivateFolder } from '../private-folder.ts';
+import { expandResponseFiles } from '../response-file.ts';
+import { libraryFoldersOf } from '../trace-link.ts';
+import { type JobList, parseJobList } from './job-list.ts';
+
+/** A job list in which each of the driver's temporary files has a steady name, between two of these marks. */
+export const MARK = '\0';
+
+export interface Listing extends JobList {
+  status: number;
+}
+
+export function marked(temp: string): string {
+  return `${MARK}${temp}${MARK}`;
+}
+
+/** The name by which a device link's script includes the fat binary. */
+export const SCRIPT_FATBIN = 'offload-linked.hipfb';
+const DUMP_SCRIPT = '-fhip-dump-offload-linker-script';
+
+/** Asks the driver what it would run. The answer is cached until something that the driver looks at changes. */
+export function askDriver(argv: readonly string[], env: Env, reader: Reader): Promise<Listing> {
+  // The answer depends on this machine's hardware.
+  if (findFlag(argv, /^--(?:offload|cuda-gpu)-arch=.*native/)) return listJobs(argv, env, reader);
+  return reader.remember(['listing', argv, env, reader.root, processorFor(argv)], (reader) =>
+    listJobs(argv, env, reader),
+  );
+}
+
+/** The same, uncached. */
+export async function listJobs(argv: readonly string[], env: Env, reader: Reader, cwd?: string): Promise<Listing> {
+  // The driver may be a wrapper, whose first words name the compiler.
+  const options = argv.findIndex((arg) => arg.startsWith('-'));
+  const [driver = '', ...args] = argv;
+  const words = args.slice(0, Math.max(0, options - 1)).slice(0, 2);
+  await toolIdentity(driver, env, reader);
+  const listing = await inPrivateFolder(async (folder) => {
+    const ask = async (extra: string[]): Promise<Listing> => {
+      const rest = fitArguments([...extra, ...args.slice(words.length)], `${folder}/arguments`);
+      const line = [under(reader.root, driver), ...words, '-###', ...rest];
+      const { status, stderr } = await reader.run(line, { env: { ...env, TMPDIR: folder }, cwd });
+      return { ...parseJobList(stderr), status };
+    };
+    let answer = await ask(
+      args.includes('--hip-link') ? ['--start-no-unused-arguments', DUMP_SCRIPT, '--end-no-unused-arguments'] : [],
+    );
+    if (!answer.script && findFlag(answer.commands.flat(), /\.mcin$/)) answer = await ask([DUMP_SCRIPT]);
+    return withSteadyNames(answer, folder);
+  });
+  // Before clang 17, `-###` exits with 0 after an error.
+  if (listing.status === 0 && /^\S+: error: /m.test(listing.messages)) listing.status = 1;
+  // `-Wl,@file` reaches the linker unexpanded.
+  listing.commands = listing.commands.map((line) => (line[1] === '-cc1' ? line : expandResponseFiles(line, reader)));
+  noteDriverReads(args, env, listing, reader);
+  return listing;
+}
+
+/** Takes the driver's random suffixes off its temporary names. They also hide inside arguments. */
+function withSteadyNames(listing: Listing, folder: string): Listing {
+  const names = new Map<string, string>();
+  const taken = new Set<string>();
+  const prefix = `${folder}/`.replace(/[^\w/]/g, '\\$&');
+  // The random part is in the file's name, or in older versions in that of its folder.
+  const name = String.raw`[^/]*-[0-9a-f]{6}/[^/]*?\.\w+|[^/]*?(?:-[0-9a-f]{6})+(?:\.\w+)?`;
+  const temp = new RegExp(`${prefix}(?:${name})(?=$|,|"\\n)`, 'g');
+  const script = listing.script?.replace(temp, (path) => {
+    names.set(path, SCRIPT_FATBIN);
+    return SCRIPT_FATBIN;
+  });
+  const rename = (path: string): string => {
+    const stem = basename(path, extname(path))
+      .replace(/(?:-[0-9a-f]{6})+$/, '')
+      .replace(/^null\b/, 'unit');
+    if (!names.has(path)) names.set(path, uniqueName(stem, extname(path), taken));
+    return marked(names.get(path) ?? '');
+  };
+  return { ...listing, script, commands: listing.commands.map((argv) => argv.map((arg) => arg.replace(temp, rename))) };
+}
+
+/** A file name that is safe inside any tool's argument, and not yet taken. */
+export function uniqueName(stem: string, extension: string, taken: Set<string>): string {
+  const safe = stem.replace(/[^\w.+-]/g, '_').slice(0, 160);
+  let name = safe + extension;
+  for (let count = 2; taken.has(name); count++) name = `${safe}.${count}${extension}`;
+  taken.add(name);
+  return name;
+}
+
+/** The driver doesn't say what it looked at, so this notes the places that its answer shows it to depend on. */
+function noteDriverReads(args: readonly string[], env: Env, listing: Listing, reader: Reader): void {
+  const all = listing.commands.flat().filter((arg) => !arg.includes(MARK));
+  const tools = listing.commands.map(([tool = '']) => tool);
+  const folders = [
+    listing.installedDir,
+    ...args.flatMap((arg, index) => (args[index - 1] === '-B' ? arg : (/^-B(.+)/.exec(arg)?.[1] ?? []))),
+    ...(env.COMPILER_PATH?.split(':') ?? []),
+    // Its versions of GCC, of which it takes the newest.
+    ...all.flatMap((arg) => /^(?:-L)?(\/.*\/gcc(?:-cross)?\/[^/]+)\/\d/.exec(arg)?.[1] ?? []),
+    ...valuesOf(all, '-mlink-builtin-bitcode').map(dirname),
+    ...args.flatMap((arg) => /^--(?:hip|rocm)-device-lib-path=(.*)/.exec(arg)?.[1] ?? []),
+    ...(env.HIP_DEVICE_LIB_PATH?.split(':') ?? []),
+    ...valuesOf(all, '-resource-dir').flatMap((folder) => [`${folder}/lib/amdgcn/bitcode`, `${folder}/share`]),
+  ];
+  for (const sdk of [lastValue(args, '--rocm-path'), lastValue(args, '--hip-path'), env.ROCM_PATH, env.HIP_PATH]) {
+    if (sdk) reader.depend(`${sdk}/share/hip/version`, `${sdk}/bin/.hipVersion`, `${sdk}/amdgcn/bitcode/`);
+  }
+  const toolkits = all.flatMap((arg) => /^(.*)\/nvvm\/libdevice\//.exec(arg)?.[1] ?? []);
+  for (const toolkit of [lastValue(args, '--cuda-path'), ...toolkits]) {
+    if (toolkit) reader.depend(`${toolkit}/include/cuda.h`, `${toolkit}/bin/`, `${toolkit}/nvvm/libdevice/`);
+  }
+  reader.depend(...folders.filter((folder) => folder && folder !== '.').map((folder) => `${folder}/`), ...tools);
+  for (const tool of tools) if (dirname(tool) !== listing.installedDir) findProgram(basename(tool), env.PATH, reader);
+  for (const header of valuesOf(args, '-include')) reader.depend(`${header}.pch`, `${header}.gch`);
+  for (const file of listing.configFiles) noteConfigFile(file, reader, new Set());
+
+  // It reads a device link's inputs, and a refusal may be about any file that the command names.
+  if (listing.script || listing.status !== 0 || all.includes('-unbundle')) {
+    const libraries = args.flatMap((arg) => /^-l(.+)/.exec(arg)?.[1] ?? []);
+    for (const folder of libraryFoldersOf(args)) reader.depend(...libraries.map((name) => `${folder}/lib${name}.a`));
+    for (const [index, arg] of args.entries()) {
+      const path = arg.replace(/^-[^=]*=/, '');
+      if (args[index - 1] !== '-o' && !path.startsWith('-')) reader.depend(path);
+    }
+  }
+}
+
+function noteConfigFile(path: string, reader: Reader, seen: Set<string>): void {
+  if (seen.size > 100 || seen.has(path)) return;
+  seen.add(path);
+  for (const [, included = ''] of reader.text(path)?.matchAll(/(?:^|\s)["']?(?:@|--config=)([^\s"']+)/g) ?? []) {
+    noteConfigFile(under(dirname(path), included), reader, seen);
+  }
+}

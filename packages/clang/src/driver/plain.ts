@@ -1,0 +1,95 @@
+import type { Job, Plan, Reader } from '@offload/core';
+import { depfileArgs, findFlag, valuesOf, without, withoutDepfile } from '../args.ts';
+import { driverEnv, jobEnv, type UserEnv } from '../environment.ts';
+import { libraryFoldersOf, traceLink } from '../trace-link.ts';
+import { filesNamedIn, outputsOf, stepOf } from './jobs.ts';
+import { type Listing, MARK } from './listing.ts';
+import type { Obstacle } from './obstacles.ts';
+import { explore, filesLinked, trace } from './trace.ts';
+
+const SIDE_FILE_OPTIONS = [
+  '-serialize-diagnostic-file',
+  '-header-include-file',
+  '-opt-record-file',
+  '-stack-usage-file',
+  '-dependency-dot',
+  '-Map',
+];
+
+function sideFilesOf(line: readonly string[]): string[] {
+  const joined = line.flatMap(
+    (arg) =>
+      /^--?(?:coverage-notes-file|ftime-trace|stats-file|fthin-link-bitcode|Map|dependency-file)=(.*)/s.exec(
+        arg,
+      )?.[1] ?? [],
+  );
+  return [...joined, ...SIDE_FILE_OPTIONS.flatMap((option) => valuesOf(line, option))];
+}
+
+/**
+ * Runs a command that we can't open as the driver's own. It is not cached, but a preprocessor run for each compile
+ * finds what it reads, so that it still counts as up to date until some of that changes.
+ */
+export function plainPlan(
+  argv: readonly string[],
+  output: string,
+  env: UserEnv,
+  listing: Listing,
+  obstacle: Obstacle,
+  reader: Reader,
+): Plan {
+  const [tool = '', ...args] = argv;
+  const driver: Job = {
+    step: 'driver',
+    tool,
+    args,
+    env: driverEnv(env),
+    outputs: [],
+    writes: [output],
+    uncached: true,
+    effort: 2000,
+  };
+  const written = listing.commands
+    .flatMap((line) => [...outputsOf(line), ...sideFilesOf(line)])
+    .filter((path) => !path.includes(MARK));
+  const named = listing.commands.flatMap((line) => filesNamedIn(line, reader));
+  driver.inputs = [...new Set(named)].filter((path) => !written.includes(path));
+
+  const link = listing.commands.find((line) => stepOf(line) === 'link');
+  const traced = link && !findFlag(link, /^--dependency-file/);
+  if (traced) {
+    driver.depfile = 'driver.d';
+    driver.args = [...args, '-Xlinker', ['--dependency-file=', { temp: driver.depfile }]];
+  }
+  const scans = obstacle.untracked
+    ? []
+    : listing.commands.filter((line) => line[1] === '-cc1' && args.includes(line.at(-1) ?? ''));
+  return {
+    jobs: [driver, ...scans.map((line, index) => scanJob(line, index, env))],
+    trace: async (job, run, reader) =>
+      job === driver
+        ? traceLink(filesLinked(run, reader), args, libraryFoldersOf(link ?? []), reader)
+        : trace(job, run, reader),
+    explore,
+    sideFiles: written.filter((path) => path !== output),
+    notice: `runs as one plain command, without the cache: ${obstacle.reason}`,
+    volatile: obstacle.untracked || (link && !traced) ? obstacle.reason : undefined,
+  };
+}
+
+function scanJob([tool = '', ...line]: string[], index: number, env: UserEnv): Job {
+  const depfile = `scan-${index}.d`;
+  const options = without(
+    withoutDepfile(line.slice(0, -3)),
+    [...SIDE_FILE_OPTIONS, '-o', '-split-dwarf-output', '-fcuda-include-gpubinary'],
+    /^-(?:emit-|[SEHv]$|ftime-|stats-file|print-stats)|\0/,
+  );
+  return {
+    step: 'scan',
+    tool,
+    args: [...options, '-w', '-Eonly', ...depfileArgs(depfile), ...line.slice(-3)],
+    env: jobEnv(env),
+    outputs: [],
+    depfile,
+  };
+}

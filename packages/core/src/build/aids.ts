@@ -1,0 +1,112 @@
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import type { Digest } from '../disk/digest.ts';
+import { readSealed, seal, writeAtomically } from '../disk/atomic.ts';
+import type { Executed } from '../run/execute.ts';
+import type { Job } from '../model/graph.ts';
+import { aidName, keyParts } from '../store/key.ts';
+import { lock } from '../run/lock.ts';
+import type { Facts } from '../disk/record.ts';
+import type { Workspace } from './checkout.ts';
+
+export interface Aid {
+  folder: string;
+  /** What it read. */
+  reads: Digest[];
+  /** What it printed, or why it failed. An aid with something to say is not used. */
+  objection: string;
+}
+
+interface SavedAid {
+  reads: Digest[];
+  objection: string;
+  /** What it read, its tool, its outputs and those of the aid below it. */
+  lists: [Digest, Facts][];
+}
+
+export type RunAid = (job: Job, place: { folder: string; aidFolder?: string; declared: Digest[] }) => Promise<Executed>;
+
+/** The aids of one build. Each has a lasting folder in the build state, and is made at most once. */
+export class Aids {
+  readonly #workspace: Workspace;
+  readonly #pending = new Map<string, Promise<Aid>>();
+  /** Makes every aid anew, once. */
+  readonly #distrust: boolean;
+
+  constructor(workspace: Workspace, distrust: boolean) {
+    this.#workspace = workspace;
+    this.#distrust = distrust;
+  }
+
+  /** The names of a job's aid and of those below it. */
+  namesFor({ aid }: Job): string[] {
+    return aid ? [aidName(aid, this.#workspace.root), ...this.namesFor(aid)] : [];
+  }
+
+  async ensure(job: Job, run: RunAid): Promise<Aid> {
+    const name = aidName(job, this.#workspace.root);
+    for (let other = this.#pending.get(name); other; other = this.#pending.get(name)) {
+      // The command that began it may be cancelled while ours goes on.
+      const aid = await other.catch(() => undefined);
+      if (aid) return aid;
+    }
+    const pending = this.#prepare(job, `${this.#workspace.stateDir}/aids/${name}`, run).catch((error: unknown) => {
+      this.#pending.delete(name);
+      throw error;
+    });
+    this.#pending.set(name, pending);
+    return pending;
+  }
+
+  /** Deletes the aids that no finished command uses. */
+  prune(): void {
+    const folder = `${this.#workspace.stateDir}/aids`;
+    const used = new Set([...this.#workspace.commands.values()].flatMap((command) => command.aids));
+    mkdirSync(folder, { recursive: true });
+    for (const name of readdirSync(folder)) {
+      if (!used.has(name)) rmSync(`${folder}/${name}`, { recursive: true, force: true });
+    }
+  }
+
+  async #prepare(job: Job, folder: string, run: RunAid): Promise<Aid> {
+    const below = job.aid && (await this.ensure(job.aid, run));
+    if (below?.objection) return below;
+    // Launchers share a state folder.
+    const unlock = await lock(folder, this.#workspace.signal);
+    try {
+      const saved = this.#distrust ? undefined : this.#load(folder);
+      return { folder, ...(saved ?? (await this.#make(job, folder, below, run))) };
+    } finally {
+      unlock();
+    }
+  }
+
+  #load(folder: string): SavedAid | undefined {
+    const { validator } = this.#workspace;
+    const saved = readSealed(`${folder}/record`) as SavedAid | undefined;
+    for (const [digest, facts] of saved?.lists ?? []) validator.lists.set(digest, facts);
+    return saved && !validator.firstChange(saved.lists.map(([digest]) => digest)) ? saved : undefined;
+  }
+
+  async #make(job: Job, folder: string, below: Aid | undefined, run: RunAid): Promise<Omit<Aid, 'folder'>> {
+    const { files, validator } = this.#workspace;
+    rmSync(folder, { recursive: true, force: true });
+    mkdirSync(folder, { recursive: true });
+    const own = Object.keys(job.given ?? {}).map((name) => `${folder}/${name}`);
+    for (const [name, content] of Object.entries(job.given ?? {})) writeFileSync(`${folder}/${name}`, content);
+
+    const reader = this.#workspace.reader();
+    await keyParts(job, {}, reader, this.#workspace.version);
+    const { status, record, volatile } = await run(job, { folder, aidFolder: below?.folder, declared: reader.reads() });
+    if (status !== 0) return { reads: [], objection: record.stderr };
+
+    for (const path of own) files.forget(path);
+    for (const [index, blob] of record.outputs.entries()) files.wrote(`${folder}/${job.outputs[index]}`, blob.digest);
+    reader.depend(...own, ...job.outputs.map((name) => `${folder}/${name}`));
+    reader.depend(...(job.aid?.outputs ?? []).map((name) => `${below?.folder}/${name}`));
+    reader.adopt(record.reads);
+    const lists = reader.reads().map((list): [Digest, Facts] => [list, validator.facts(list) ?? []]);
+    const saved: SavedAid = { reads: record.reads, objection: record.stderr, lists };
+    if (!volatile) writeAtomically(`${folder}/record`, seal(saved));
+    return saved;
+  }
+}

@@ -1,0 +1,30 @@
+import { ABSENT } from '../disk/files.ts';
+import type { KeyParts } from '../store/key.ts';
+import type { Change, Validator } from '../disk/record.ts';
+import type { JobHistory } from '../store/state.ts';
+
+/** The reasons of a job that runs only because an earlier one of its command does. */
+export const FOLLOWS = { changed: "an earlier job's result changed", pending: "an earlier job's result may change" };
+
+export function describeChange({ path, was, now }: Change): string {
+  if (path === undefined) return 'its record is lost';
+  return `${path} ${was === ABSENT ? 'appeared' : now === ABSENT ? 'is gone' : 'changed'}`;
+}
+
+/** Says why a job's last result is no good now. */
+export function whyRun(
+  last: JobHistory | undefined,
+  key: KeyParts,
+  validator: Validator,
+  isTemp: (name: string) => boolean,
+): string {
+  if (!last) return 'it is new to this build folder';
+  if (last.key.tool !== key.tool) return 'its tool changed';
+  if (last.key.env !== key.env) return 'its environment changed';
+  const input = Object.keys(key.inputs).find((name) => key.inputs[name] !== last.key.inputs[name]);
+  if (input !== undefined && isTemp(input)) return FOLLOWS.changed;
+  if (input !== undefined) return `${input} ${input in last.key.inputs ? 'changed' : 'is a new input'}`;
+  if (last.key.args !== key.args) return 'its arguments changed';
+  const change = validator.firstChange(last.reads);
+  return change?.path === undefined ? 'its result is not in the cache' : describeChange(change);
+}

@@ -1,0 +1,57 @@
+import { basename, delimiter } from 'node:path';
+import type { Reader } from '../model/reader.ts';
+import type { Program } from '../remote/services.ts';
+import { under } from './atomic.ts';
+
+/** Jobs get this `PATH`, so that neither a shell's nor npm's can steer them. */
+export const FIXED_PATH = '/usr/bin:/bin';
+
+/** A program's content and that of its shared libraries. Many compilers are a small stub over a large library. */
+export function toolIdentity(tool: string, env: Record<string, string> | undefined, reader: Reader): Promise<string[]> {
+  const LD_LIBRARY_PATH = env?.LD_LIBRARY_PATH ?? '';
+  return reader.remember(['tool', tool, LD_LIBRARY_PATH], async (reader) => {
+    const { libraries } = await linkage(tool, LD_LIBRARY_PATH, reader);
+    return [tool, ...libraries.values()].map((path) => reader.fact(path));
+  });
+}
+
+/** All that it takes to start a tool on another machine. Nothing for a script or a static program. */
+export function programAt(
+  tool: string,
+  env: Record<string, string> | undefined,
+  reader: Reader,
+): Promise<Program | undefined> {
+  const LD_LIBRARY_PATH = env?.LD_LIBRARY_PATH ?? '';
+  return reader.remember(['tool files', under(reader.root, tool), LD_LIBRARY_PATH], async (reader) => {
+    const { libraries, loader } = await linkage(tool, LD_LIBRARY_PATH, reader);
+    const content = (path: string): Program['file'] => ({ path: under(reader.root, path), digest: reader.fact(path) });
+    if (!loader) return undefined;
+    const named = [...libraries].map(([name, path]) => [name, content(path)]);
+    return { file: content(tool), loader: content(loader), libraries: Object.fromEntries(named) };
+  });
+}
+
+async function linkage(
+  tool: string,
+  LD_LIBRARY_PATH: string,
+  reader: Reader,
+): Promise<{ libraries: Map<string, string>; loader: string | undefined }> {
+  reader.depend(tool, '/etc/ld.so.cache');
+  const { stdout } = await reader.run(['ldd', under(reader.root, tool)], {
+    env: { PATH: FIXED_PATH, LD_LIBRARY_PATH },
+  });
+  const libraries = new Map(
+    [...stdout.matchAll(/^\t(.*) => (\/.*) \(0x/gm)].map(([, name = '', path = '']) => [basename(name), path]),
+  );
+  for (const folder of LD_LIBRARY_PATH.split(delimiter).filter(Boolean)) {
+    reader.depend(...[...libraries.values()].map((library) => `${folder}/${basename(library)}`));
+  }
+  return { libraries, loader: /^\t(?:.* => )?(\/.*\/ld[-\d][^/]*) \(0x/m.exec(stdout)?.[1] };
+}
+
+/** Finds a program as a shell would. The folders before it are noted, so a new program there is seen. */
+export function findProgram(name: string, path: string | undefined, reader: Reader): string | undefined {
+  const folders = (path ?? '').split(delimiter).filter(Boolean);
+  const candidates = name.includes('/') ? [name] : folders.map((folder) => `${folder}/${name}`);
+  return candidates.find((candidate) => reader.isFile(candidate));
+}

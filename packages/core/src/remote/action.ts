@@ -1,0 +1,94 @@
+import { statSync } from 'node:fs';
+import type { Workspace } from '../build/checkout.ts';
+import { under } from '../disk/atomic.ts';
+import { type Digest, digestOf, digestOfFile, sizeOf } from '../disk/digest.ts';
+import { FIXED_PATH, programAt } from '../disk/tool.ts';
+import { argumentsOf, type Job, tempsReadBy } from '../model/graph.ts';
+import { type Execution, execute } from '../run/execute.ts';
+import type { Action, Content } from './services.ts';
+
+/** A job that is ready to be sent away. */
+export interface Shipment {
+  action: Action;
+  /** The files that go with it, by the paths that it knows them under. */
+  files: ReadonlyMap<string, Digest>;
+}
+
+export interface Cargo {
+  /** What the job read when it last ran. */
+  lastReads: readonly Digest[] | undefined;
+  fresh: boolean;
+}
+
+/** Above any remaining path: a worker is waiting for each scan. */
+const SCAN_FIRST = 1e10;
+
+/** Nothing if the job can't travel. */
+export async function pack(workspace: Workspace, execution: Execution, cargo: Cargo): Promise<Shipment | undefined> {
+  const { job, folder, hooks } = execution;
+  const reader = workspace.reader();
+  const travel = hooks.travel?.(job);
+  const program = travel && (await programAt(job.tool, job.env, reader));
+  const reads = program && (travel.scan ? await expectedReads(workspace, execution, travel.scan, cargo) : []);
+  if (!reads) return undefined;
+
+  const paths = [...new Set([...(job.inputs ?? []), ...workspace.validator.paths(reads)])];
+  const files = new Map(paths.sort().flatMap((path) => (reader.isFile(path) ? [[path, reader.fact(path)]] : [])));
+  const layout = layOut(workspace.root, files);
+  const relocated = layout && travel.relocate(layout.places, reader);
+  if (!relocated) return undefined;
+
+  const { inputs } = layout;
+  for (const name of tempsReadBy(relocated)) {
+    const [given, path] = [relocated.given?.[name], `${folder}/${name}`];
+    inputs[name] =
+      given === undefined
+        ? { digest: digestOfFile(path), path }
+        : { digest: digestOf(given), bytes: Buffer.from(given) };
+  }
+  const action: Action = {
+    program,
+    inputs,
+    args: argumentsOf(relocated, '.'),
+    env: { PATH: FIXED_PATH, TMPDIR: '.', ...job.env },
+    outputs: [...job.outputs, ...(job.depfile ? [job.depfile] : [])],
+    fresh: cargo.fresh,
+  };
+  return { action, files };
+}
+
+async function expectedReads(
+  workspace: Workspace,
+  execution: Execution,
+  scan: Job,
+  { lastReads }: Cargo,
+): Promise<readonly Digest[] | undefined> {
+  if (lastReads?.length && lastReads.every((list) => workspace.validator.facts(list))) return lastReads;
+  const slot = { ...execution.slot, priority: execution.slot.priority + SCAN_FIRST, memory: 0 };
+  const { status, volatile, record } = await execute(workspace, { ...execution, job: scan, slot, onStart() {} });
+  return status === 0 && !volatile ? record.reads : undefined;
+}
+
+/**
+ * Gives each file one place, however many paths lead to it, since tools tell files apart by their inodes.
+ * Some workers give equal files one inode, so a job with two of those stays here.
+ */
+function layOut(
+  root: string,
+  files: ReadonlyMap<string, Digest>,
+): { places: Map<string, string>; inputs: Record<string, Content> } | undefined {
+  const byInode = new Map<string, string>();
+  const places = new Map<string, string>();
+  const inputs: Record<string, Content> = {};
+  for (const [path, digest] of files) {
+    const stats = statSync(under(root, path), { bigint: true, throwIfNoEntry: false });
+    if (!stats || Number(stats.size) !== sizeOf(digest)) return undefined;
+    const inode = `${stats.dev} ${stats.ino}`;
+    const place = byInode.get(inode) ?? `in/${byInode.size}`;
+    byInode.set(inode, place);
+    places.set(path, place);
+    inputs[place] = { digest, path: under(root, path) };
+  }
+  const digests = Object.values(inputs).flatMap(({ digest }) => (sizeOf(digest) > 0 ? digest : []));
+  return new Set(digests).size === digests.length ? { places, inputs } : undefined;
+}

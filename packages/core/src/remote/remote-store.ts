@@ -1,0 +1,62 @@
+import { seal, unseal } from '../disk/atomic.ts';
+import type { Digest } from '../disk/digest.ts';
+import { type JobRecord, recordsIn, type Validator, withRecord } from '../disk/record.ts';
+import type { Store } from '../store/store.ts';
+import type { RemoteCache } from './services.ts';
+
+/** The level behind the store. What it finds passes the same validator, and comes to lie in the store. */
+export class RemoteStore {
+  readonly #cache: RemoteCache;
+  readonly #store: Store;
+  readonly #validator: Validator;
+  readonly #downloads = new Map<Digest, Promise<boolean>>();
+  readonly #uploads = new Set<Promise<void>>();
+
+  constructor(cache: RemoteCache, store: Store, validator: Validator) {
+    this.#cache = cache;
+    this.#store = store;
+    this.#validator = validator;
+  }
+
+  /** The newest record that holds here. Its outputs stay where they are until something needs them. */
+  async recall(key: Digest, fits: (record: JobRecord) => boolean): Promise<JobRecord | undefined> {
+    const validator = this.#validator;
+    for (const record of (await this.#records(key)).filter(fits)) {
+      await Promise.all(record.reads.filter((list) => !validator.facts(list)).map((list) => this.fetch(list)));
+      if (!validator.firstChange(record.reads)) return record;
+    }
+    return undefined;
+  }
+
+  /** Brings a blob into the store. */
+  fetch(digest: Digest): Promise<boolean> {
+    const download =
+      this.#downloads.get(digest) ??
+      this.#store
+        .receive(digest, (draft) => this.#cache.download(digest, draft))
+        .finally(() => this.#downloads.delete(digest));
+    this.#downloads.set(digest, download);
+    return download;
+  }
+
+  /** Starts to upload a record whose blobs are in the store. */
+  share(key: Digest, record: JobRecord): void {
+    if (!this.#cache.uploads) return;
+    const digests = [...record.reads, ...record.outputs.map((blob) => blob.digest)];
+    const blobs = digests.map((digest) => ({ digest, path: this.#store.blobPath(digest) }));
+    const upload = this.#records(key)
+      .then((others) => this.#cache.put(key, Buffer.from(seal({ key, records: withRecord(others, record) })), blobs))
+      .finally(() => this.#uploads.delete(upload));
+    this.#uploads.add(upload);
+  }
+
+  /** Waits for the uploads. */
+  async flush(): Promise<void> {
+    await Promise.all(this.#uploads);
+  }
+
+  async #records(key: Digest): Promise<JobRecord[]> {
+    const entry = await this.#cache.get(key);
+    return recordsIn(entry && unseal(entry), key);
+  }
+}

@@ -1,0 +1,168 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import type { Workspace } from '../build/checkout.ts';
+import { moveAtomically, under } from '../disk/atomic.ts';
+import { type Digest, digestOfFile, digestOfJson, shortName } from '../disk/digest.ts';
+import type { Blob, JobRecord } from '../disk/record.ts';
+import { FIXED_PATH } from '../disk/tool.ts';
+import { argumentsOf, type Hooks, type Job, type Run, variablesOf } from '../model/graph.ts';
+import { type Measured, runProcess } from './process.ts';
+import { fitArguments } from './response-file.ts';
+import type { SlotRequest } from './slots.ts';
+
+export interface Execution {
+  job: Job;
+  /** Where its temps lie. The inputs among them are in place. */
+  folder: string;
+  aidFolder?: string | undefined;
+  hooks: Hooks;
+  /** What its key was made from, to be checked again after the run. */
+  declared: Digest[];
+  slot: SlotRequest;
+  /** Kills the process. The slot's own signal only gives up the wait. */
+  signal: AbortSignal;
+  onStart(command: string[], remote?: true): void;
+}
+
+export interface Executed extends Omit<Measured, 'stdout' | 'stderr'> {
+  record: JobRecord;
+  /** Why the record must not be reused. */
+  volatile?: string | undefined;
+  remote?: true;
+}
+
+type Ended = Measured & { start: number };
+
+/** The temp that holds a file which the tool wrote in place, until it is delivered like any other. */
+export function writtenTemp(path: string): string {
+  return `${shortName(path)}.written`;
+}
+
+export function tempsMadeBy(job: Job): string[] {
+  return [...job.outputs, ...(job.writes ?? []).map(writtenTemp)];
+}
+
+/** Runs a job's process on this machine. */
+export async function execute(workspace: Workspace, execution: Execution): Promise<Executed> {
+  const { job, slot } = execution;
+  const attempt = (request: SlotRequest): Promise<Ended> =>
+    workspace.slots.use(request, async () => {
+      const start = Date.now();
+      return { ...(await launch(workspace.root, execution)), start };
+    });
+  let ended = job.builtIn ? runBuiltIn(execution) : await attempt(slot);
+  // The kernel's answer to a lack of memory.
+  if (ended.signal === 'SIGKILL') ended = await attempt({ ...slot, memory: Number.POSITIVE_INFINITY });
+  return conclude(workspace, execution, ended);
+}
+
+/** Turns what a job's process read and wrote into a record. */
+export async function conclude(workspace: Workspace, execution: Execution, ended: Ended): Promise<Executed> {
+  const { job, folder } = execution;
+  const { stdout, stderr, start, ...measured } = ended;
+  const record: JobRecord = { reads: [], variables: {}, outputs: [], stdout, stderr, salt: '' };
+  record.stderr = record.stderr.replaceAll(`${folder}/`, '').replaceAll(`${fromRoot(workspace.root, folder)}/`, '');
+  const complaint = complaintAbout(ended, job, folder);
+  if (complaint) record.stderr += `error: ${basename(job.tool)} ${complaint}\n`;
+  const firstUnsteady = (reads: Digest[]): string | undefined => {
+    const path = workspace.validator.firstUnsteady([...execution.declared, ...reads], start);
+    if (path !== undefined) workspace.unsteady.add(path);
+    return path;
+  };
+  if (complaint || ended.status !== 0) {
+    const reader = workspace.reader();
+    execution.hooks.explore?.(job, runOf(workspace, execution), reader);
+    firstUnsteady(reader.reads());
+    return { ...measured, status: ended.status || 1, record };
+  }
+
+  record.outputs = tempsMadeBy(job).map((temp) => blobAt(`${folder}/${temp}`));
+  const volatile = await addTrace(workspace, execution, record);
+  const unsteady = firstUnsteady(record.reads);
+  return { ...measured, record, volatile: unsteady === undefined ? volatile : `${unsteady} changed while it was read` };
+}
+
+function runBuiltIn({ job, folder, hooks }: Execution): Ended {
+  const start = Date.now();
+  const stderr = hooks.builtIns?.[job.tool]?.(argumentsOf(job, folder)) ?? '';
+  return { status: stderr ? 1 : 0, stdout: '', stderr, ms: Date.now() - start, memory: 0, start };
+}
+
+async function launch(root: string, { job, folder, aidFolder, signal, onStart }: Execution): Promise<Measured> {
+  const args = argumentsOf(job, fromRoot(root, folder), aidFolder);
+  const fitted = job.responseFile ? fitArguments(args, `${folder}/${job.outputs[0]}.rsp`) : args;
+  const env = { PATH: FIXED_PATH, TMPDIR: folder, ...job.unkeyedEnv, ...job.env };
+  // Some tools add to an output that they find.
+  for (const temp of [...tempsMadeBy(job), ...(job.depfile ? [job.depfile] : [])])
+    rmSync(`${folder}/${temp}`, { force: true });
+
+  const inPlace = (job.writes ?? []).map((path) => ({
+    path: under(root, path),
+    temp: `${folder}/${writtenTemp(path)}`,
+  }));
+  for (const { path, temp } of inPlace) {
+    mkdirSync(dirname(path), { recursive: true });
+    if (isFile(path)) moveAtomically(path, `${temp}.old`);
+  }
+  try {
+    onStart([job.tool, ...args]);
+    return await runProcess({ argv: [under(root, job.tool), ...fitted], cwd: root, env, signal });
+  } finally {
+    for (const { path, temp } of inPlace) {
+      if (isFile(path)) moveAtomically(path, temp);
+      if (isFile(path)) rmSync(path);
+      if (existsSync(`${temp}.old`)) moveAtomically(`${temp}.old`, path);
+    }
+  }
+}
+
+/** What to say for a tool that went wrong without saying so itself. */
+function complaintAbout({ status, signal, stderr }: Measured, job: Job, folder: string): string | undefined {
+  if (signal === 'SIGKILL') return 'was killed by SIGKILL, also when run alone; it probably ran out of memory';
+  if (signal) return `was killed by ${signal}`;
+  if (status !== 0) return stderr.trim() === '' ? `failed with exit status ${status}` : undefined;
+  const names = [...job.outputs, ...(job.writes ?? [])];
+  const missing = names[tempsMadeBy(job).findIndex((temp) => !isFile(`${folder}/${temp}`))];
+  return missing && `did not write ${missing}`;
+}
+
+function runOf({ root, stateDir }: Workspace, { job, folder }: Execution): Run {
+  const own = [folder, stateDir ?? folder].flatMap((path) => [`${path}/`, `${fromRoot(root, path)}/`]);
+  const depfile = `${folder}/${job.depfile}`;
+  return {
+    depfile: isFile(depfile) ? readFileSync(depfile, 'utf8') : '',
+    isTemp: (path) => own.some((prefix) => path.startsWith(prefix)),
+  };
+}
+
+async function addTrace(workspace: Workspace, execution: Execution, record: JobRecord): Promise<string | undefined> {
+  const { job, hooks } = execution;
+  if (!job.depfile || !hooks.trace) return undefined;
+  const run = runOf(workspace, execution);
+  if (run.depfile === '') return `${basename(job.tool)} did not say what it read`;
+  const reader = workspace.reader();
+  const found = await hooks.trace(job, run, reader);
+
+  const variables = Object.entries(variablesOf(job)).filter(([name]) => found.variables?.includes(name));
+  record.variables = Object.fromEntries(variables);
+  if (found.deferred === 'unknown') record.salt = randomUUID();
+  else if (found.deferred?.length) record.salt = digestOfJson(found.deferred.map((path) => reader.fact(path)));
+  record.stderr += found.remark ?? '';
+  record.reads = reader.reads();
+  return found.volatile;
+}
+
+/** Some tools split an argument at commas, which the path to a project may hold. */
+function fromRoot(root: string, folder: string): string {
+  const near = folder.slice(root.length + 1);
+  return folder.startsWith(`${root}/`) && /^\w/.test(near) ? near : folder;
+}
+
+function isFile(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+}
+
+function blobAt(path: string): Blob {
+  return { digest: digestOfFile(path), executable: (statSync(path).mode & 0o100) !== 0 };
+}

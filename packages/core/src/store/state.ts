@@ -1,0 +1,89 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { readSealed, seal, writeAtomically } from '../disk/atomic.ts';
+import { type Digest, shortName } from '../disk/digest.ts';
+import type { Stamp } from '../disk/files.ts';
+import type { Facts, JobRecord } from '../disk/record.ts';
+import type { Diagnostic } from '../model/diagnostics.ts';
+import type { KeyParts } from './key.ts';
+
+/** A state of another version is dropped, and the cache fills the gap. */
+const VERSION = 1;
+
+/** A finished command. While its recipe and `reads` hold, none of its jobs needs a look. */
+export interface CommandRecord {
+  recipe: string;
+  /** All that its plan and its jobs read, and its outputs. */
+  reads: Digest[];
+  /** Every file that it put in place. */
+  outputs: string[];
+  /** The outputs that the command named, if several. */
+  declared?: readonly string[];
+  /** Those that can be run. */
+  executables: string[];
+  diagnostics: Diagnostic[];
+  notice?: string;
+  salt: string;
+  /** The folders of the aids that its jobs use. */
+  aids: string[];
+  jobs: number;
+  /** How long its jobs take, added up. */
+  ms: number;
+  /** Why it must run again, whatever `reads` say. */
+  volatile?: string;
+}
+
+/** What the last builds in one folder left behind. */
+export interface State {
+  stamps: [string, Stamp][];
+  lists: [Digest, Facts][];
+  memos: [Digest, JobRecord][];
+  commands: [string, CommandRecord][];
+}
+
+/** A job's last result, for scheduling and for explaining. A no-op never reads these. */
+export interface JobHistory {
+  step: string;
+  arch?: string;
+  key: KeyParts;
+  reads: Digest[];
+  ms?: number;
+  memory?: number;
+  /** Why it last ran. */
+  reason?: string;
+  /** The same for all jobs that ran in one opening of their command. */
+  ranAt?: number;
+}
+
+export interface CommandHistory {
+  jobs: Record<string, JobHistory>;
+}
+
+function load<T>(path: string): T | undefined {
+  const saved = readSealed(path) as { version?: unknown; value: T } | undefined;
+  return saved?.version === VERSION ? saved.value : undefined;
+}
+
+function save(path: string, value: unknown): void {
+  writeAtomically(path, seal({ version: VERSION, value }));
+}
+
+export function loadState(folder: string): State {
+  return load(join(folder, 'state')) ?? { stamps: [], lists: [], memos: [], commands: [] };
+}
+
+export function saveState(folder: string, state: State): void {
+  save(join(folder, 'state'), state);
+}
+
+export function loadHistory(folder: string, command: string): CommandHistory {
+  return load(join(folder, 'history', shortName(command))) ?? { jobs: {} };
+}
+
+export function removeHistory(folder: string, command: string): void {
+  rmSync(join(folder, 'history', shortName(command)), { force: true });
+}
+
+export function saveHistory(folder: string, command: string, history: CommandHistory): void {
+  save(join(folder, 'history', shortName(command)), history);
+}

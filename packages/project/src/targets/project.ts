@@ -1,0 +1,169 @@
+import { dirname } from 'node:path';
+import { type Command, messageOf, Problem, type Reader } from '@offload/core';
+import type { Config, Profile } from '../config/config.ts';
+import { checkLimit } from '../config/limits.ts';
+import { keyPath } from '../config/schema.ts';
+import { PROFILES } from '../config/settings.ts';
+import type { Kind, Plugin, Product } from '../plugin.ts';
+import { parseArchs } from './archs.ts';
+import type { CompileEntry } from './compile-commands.ts';
+import { orderTargets } from './order.ts';
+import { type PlannedTarget, type ProjectContext, ResolvedTarget } from './target.ts';
+import { Toolchains } from './toolchains.ts';
+
+export interface LoadedConfig {
+  file: string;
+  config: Config;
+  plugins: readonly Plugin[];
+  outDir: string;
+}
+
+export interface Selection {
+  targets: readonly string[];
+  profile: Profile;
+  archs: readonly string[];
+  exact: boolean;
+  env: Readonly<Record<string, string | undefined>>;
+}
+
+/** A config turned into commands. */
+export interface Project {
+  targets: PlannedTarget[];
+  commands: Command[];
+  compileEntries: CompileEntry[];
+}
+
+/** Everything that can be wrong with a config or a toolchain comes out here, before anything compiles. */
+export async function planProject(
+  { file, config, plugins, outDir }: LoadedConfig,
+  selection: Selection,
+  reader: Reader,
+): Promise<Project> {
+  const { profile, env, exact } = selection;
+  const platforms = plugins.flatMap((plugin) => plugin.toolchains ?? []);
+  const context: ProjectContext = {
+    config,
+    file,
+    env,
+    reader,
+    outDir,
+    platforms,
+    profileDir: `${outDir}/${profile}`.replace(/^\.\/(?![-@=])/, ''),
+    profileSettings: PROFILES[profile],
+    toolchains: new Toolchains({
+      config,
+      file,
+      platforms,
+      reader,
+      env,
+      exact,
+      supportDir: `${outDir}/.offload/include`,
+    }),
+    archs: {
+      override: parseArchs(selection.archs, () => '--arch', platforms),
+      configured: parseArchs(config.archs ?? [], (index) => `${file}: archs[${index}]`, platforms),
+    },
+    compileEntries: [],
+  };
+
+  const planned = new Map<string, PlannedTarget>();
+  let sources = 0;
+  for (const name of orderTargets(config, file, selection.targets)) {
+    const { kind = '', deps = [] } = config.targets[name] ?? {};
+    const target = new ResolvedTarget(
+      name,
+      deps.flatMap((dep) => planned.get(dep) ?? []),
+      context,
+    );
+    await target.findSources();
+    sources += target.sources.length;
+    checkLimit('sources', sources, `${file}: targets`);
+    const maker = kindFor(target, kind, plugins);
+    await target.findToolchain();
+    const product = await planWith(maker, target, kind);
+    const { platform, archs } = target;
+    planned.set(name, {
+      name,
+      kind,
+      platform,
+      archs,
+      outputs: product.outputs,
+      commands: product.commands,
+      handedOn: target.handOn(product),
+    });
+  }
+
+  const targets = [...planned.values()];
+  const [unused] = context.archs.override;
+  if (
+    unused &&
+    !context.archs.override.some((arch) =>
+      targets.some(({ platform }) => platform && (arch.platform ?? platform) === platform),
+    )
+  ) {
+    throw new Problem(`no target here has sources for ${unused.name}`, {
+      where: '--arch',
+      fix: "Name an arch of the sources' platform.",
+    });
+  }
+  const commands = targets.flatMap((target) => target.commands);
+  checkOutputs(commands, file);
+  return { targets, commands, compileEntries: context.compileEntries };
+}
+
+function kindFor(target: ResolvedTarget, name: string, plugins: readonly Plugin[]): Kind {
+  const kinds = plugins.flatMap((plugin) => plugin.kinds?.[name] ?? []);
+  if (target.sources.length === 0 && !kinds[0]?.sourcesOptional)
+    target.fail('sources', `${target.name} has no sources`, "List some, such as ['src/*.hip'].");
+  const kind = kinds.find(({ platform }) => platform === undefined || platform === target.platform);
+  return (
+    kind ??
+    target.fail(
+      'sources',
+      `a ${name} needs ${kinds.map(({ platform }) => platform?.toUpperCase()).join(' or ')} sources`,
+    )
+  );
+}
+
+async function planWith(kind: Kind, target: ResolvedTarget, name: string): Promise<Product> {
+  try {
+    const product = await kind.plan(target);
+    if (Array.isArray(product?.commands) && Array.isArray(product.outputs)) return product;
+    throw new Error('it did not return { commands, outputs }');
+  } catch (error) {
+    if (error instanceof Problem || (error instanceof Error && error.name === 'AbortError')) throw error;
+    return target.fail('kind', `the plugin for "${name}" failed: ${messageOf(error)}`);
+  }
+}
+
+/** Each file has one maker, and whoever compiles a generated file waits for it. */
+function checkOutputs(commands: readonly Command[], file: string): void {
+  const where = (target: string, key: string): string => `${file}: ${keyPath(['targets', target, key])}`;
+  const makers = new Map<string, Command>();
+  for (const command of commands) {
+    for (const output of command.outputs) {
+      const other = makers.get(output);
+      if (other) {
+        throw new Problem(`${other.target} and ${command.target} both make ${output}`, {
+          where: where(command.target, 'output'),
+          fix: 'Give one of them another name or `output`.',
+        });
+      }
+      makers.set(output, command);
+    }
+  }
+  for (const { source, target, needs, outputs } of commands) {
+    const maker = source === undefined || needs.includes(source) ? undefined : makers.get(source);
+    if (maker)
+      throw new Problem(`${source} is made by ${maker.target}`, {
+        where: where(target, 'deps'),
+        fix: `Add '${maker.target}' to the deps of ${target}.`,
+      });
+    const inTheWay = makers.get(dirname(outputs[0]));
+    if (inTheWay)
+      throw new Problem(`${inTheWay.outputs[0]} is also a folder of ${target}`, {
+        where: where(inTheWay.target, 'output'),
+        fix: 'Give it another name.',
+      });
+  }
+}

@@ -1,0 +1,300 @@
+import { basename } from 'node:path';
+import { type Command, Problem, shortName } from '@offload/core';
+import type { Config, Settings } from '../config/config.ts';
+import { keyPath } from '../config/schema.ts';
+import { compileFlags, linkFlags } from '../config/settings.ts';
+import type { CompileOptions, LinkOptions, Platform, Product, Target, Toolchain } from '../plugin.ts';
+import { type Arch, archsFor, parseArchs } from './archs.ts';
+import type { CompileEntry } from './compile-commands.ts';
+import { excluder, expand, type GlobScope, isExclusion } from './globs.ts';
+import { handOn, type Inheritance, type LinkedLibrary, mergeInheritance, type Runtime } from './inheritance.ts';
+import { type GroupedSource, resolveSources } from './sources.ts';
+import type { Toolchains } from './toolchains.ts';
+
+/** What all targets of a project share. */
+export interface ProjectContext extends Omit<GlobScope, 'generated'> {
+  config: Config;
+  file: string;
+  env: Target['env'];
+  profileDir: string;
+  profileSettings: Settings;
+  platforms: readonly Platform[];
+  toolchains: Toolchains;
+  /** From the command line, and from the config. */
+  archs: { override: readonly Arch[]; configured: readonly Arch[] };
+  compileEntries: CompileEntry[];
+}
+
+export interface PlannedTarget {
+  name: string;
+  kind: string;
+  platform: string | undefined;
+  archs: readonly string[];
+  outputs: readonly string[];
+  commands: readonly Command[];
+  handedOn: Inheritance;
+}
+
+/** Resolves one target's sources, settings and toolchains, and makes its commands for its kind. */
+export class ResolvedTarget implements Target {
+  readonly name: string;
+  readonly config: Target['config'];
+  readonly root: string;
+  readonly env: Target['env'];
+  readonly outDir: string;
+  readonly deps: readonly PlannedTarget[];
+  sources: readonly GroupedSource[] = [];
+  platform: string | undefined;
+  archs: readonly string[] = [];
+  readonly #project: ProjectContext;
+  readonly #inherited: Inheritance;
+  readonly #scope: GlobScope;
+  /** The language of its device code. */
+  #offload: string | undefined;
+  #runtime: Runtime | undefined;
+
+  constructor(name: string, deps: readonly PlannedTarget[], project: ProjectContext) {
+    this.name = name;
+    this.config = { ...project.config.targets[name] };
+    this.root = project.reader.root;
+    this.env = project.env;
+    this.outDir = project.profileDir;
+    this.deps = deps;
+    this.#project = project;
+    this.#inherited = mergeInheritance(deps.map((dep) => dep.handedOn));
+    if (this.config.public) this.#inherited.settings.push(this.config.public);
+    this.#scope = { ...project, generated: new Set(this.#inherited.generated) };
+  }
+
+  /** Finds its sources, which tell its platform. */
+  async findSources(): Promise<void> {
+    const project = this.#project;
+    this.sources = await resolveSources(this.config.sources, this.#where('sources'), project.platforms, this.#scope);
+
+    const languages = [...new Set(this.sources.map((source) => source.language))];
+    const [offload, other] = languages.filter((language) => project.toolchains.platformOf(language).archs);
+    if (offload && other) {
+      const [a, b] = [offload, other].map(
+        (language) =>
+          `${language.toUpperCase()} (${this.sources.find((source) => source.language === language)?.path})`,
+      );
+      this.fail(
+        'sources',
+        `one target can't hold both ${a} and ${b}`,
+        "Split it in two, or build both as one language with a group's `language`.",
+      );
+    }
+    this.#offload = offload;
+    this.platform = offload && project.toolchains.platformOf(offload).name;
+  }
+
+  /** Finds the toolchain for its device code, which also checks its archs. */
+  async findToolchain(): Promise<void> {
+    const { toolchains, archs, platforms } = this.#project;
+    const own =
+      this.config.archs && parseArchs(this.config.archs, (index) => `${this.#where('archs')}[${index}]`, platforms);
+    if (!this.#offload) return;
+    const platform = toolchains.platformOf(this.#offload);
+    const wanted = archsFor(platform, [archs.override, own ?? archs.configured]);
+    if (wanted.length === 0) {
+      const where = own ? this.#where('archs') : `${this.#project.file}: archs`;
+      throw new Problem(`${this.name} has ${platform.name.toUpperCase()} sources, but no arch for them`, {
+        where,
+        fix: `Add one, such as ${platform.archs?.example}.`,
+      });
+    }
+    const toolchain = await toolchains.find(this.#offload, wanted, this.#allFlags(this.#offload));
+    this.#runtime = { platform: platform.name, toolchain };
+    this.#inherited.runtimes = [
+      this.#runtime,
+      ...this.#inherited.runtimes.filter((runtime) => runtime.platform !== platform.name),
+    ];
+    this.archs = toolchain.archs;
+  }
+
+  handOn(product: Product): Inheritance {
+    const flags = linkFlags([this.config, ...this.#groups()]);
+    const own = this.sources.length > 0 || product.library ? this.#inherited : { ...this.#inherited, runtimes: [] };
+    return handOn(own, product, { target: this.name, flags, cxx: this.#isCxx(), rdc: this.#ownRdc() });
+  }
+
+  outputPath(defaultName: string): string {
+    return `${this.outDir}/${this.config.output ?? defaultName}`;
+  }
+
+  async compile(options: CompileOptions = {}): Promise<Command[]> {
+    const { arch, extension = '.o' } = options;
+    const rdc = options.rdc ?? this.#isRdc();
+    const groups = this.#groups();
+    const setups = new Map<string, { toolchain: Toolchain; flags: string[] }>();
+    const commands: Command[] = [];
+    for (const { path: source, language, groups: own } of this.sources) {
+      const setupId = `${language} ${own.map((group) => groups.indexOf(group))}`;
+      const setup = setups.get(setupId) ?? (await this.#setup(language, own, options));
+      setups.set(setupId, setup);
+
+      // The name differs between targets and folders, since a device link takes objects by their base names.
+      const id = shortName([this.name, source]);
+      const name = `${basename(source).slice(0, 100)}.${id.slice(0, 8)}${arch ? `.${arch}` : ''}${extension}`;
+      const output = options.output ?? `${this.outDir}/${this.name}.dir/${name}`;
+      const { argv, recipe, plan } = setup.toolchain.compile({
+        source,
+        output,
+        language,
+        id,
+        flags: setup.flags,
+        rdc,
+        arch,
+      });
+      this.#project.compileEntries.push({ directory: this.root, file: source, arguments: argv, output });
+      commands.push({
+        target: this.name,
+        step: 'compile',
+        source,
+        recipe,
+        plan,
+        needs: this.#inherited.generated,
+        outputs: [output],
+      });
+    }
+    return commands;
+  }
+
+  async link(
+    objects: readonly Command[],
+    output: string,
+    { flags = [], deviceOnly }: LinkOptions = {},
+  ): Promise<Command> {
+    const { runtimes, generated } = this.#inherited;
+    const libraries = this.#inherited.libraries.filter((library) => !deviceOnly || library.rdc);
+    const rdc = this.#deviceLink(libraries, deviceOnly);
+    const cxx = this.#isCxx() || libraries.some((library) => library.cxx);
+    const language = cxx ? 'cxx' : 'c';
+    const toolchain = rdc?.toolchain ?? (await this.#hostToolchain(language));
+    const inputs = [...objects.map((object) => object.outputs[0]), ...libraries.map((library) => library.path)];
+    const hostFlags = [
+      ...(libraries.some((library) => library.shared) ? ['-Wl,-rpath,$ORIGIN'] : []),
+      ...linkFlags([...this.#layers(), ...this.#groups()]),
+      ...libraries.flatMap((library) => library.flags),
+      ...runtimes.flatMap((runtime) => runtime.toolchain.libraries),
+    ];
+    const { recipe, plan } = toolchain.link({
+      inputs,
+      output,
+      flags: deviceOnly ? flags : [...flags, ...hostFlags],
+      compileFlags: rdc?.compileFlags ?? compileFlags(this.#layers(), this.#offload ?? language, this.root),
+      cxx,
+      rdc: rdc !== undefined,
+    });
+    return { target: this.name, step: 'link', recipe, plan, needs: [...inputs, ...generated], outputs: [output] };
+  }
+
+  async tool(name: string): Promise<string> {
+    return (this.#runtime?.toolchain ?? (await this.#hostToolchain(this.#isCxx() ? 'cxx' : 'c'))).tool(name);
+  }
+
+  async files(patterns: readonly string[], key: string): Promise<string[]> {
+    const isExcluded = await excluder(patterns, this.root);
+    const files = await Promise.all(
+      patterns.map((pattern, index) =>
+        isExclusion(pattern) ? [] : expand(pattern, `${this.#where(key)}[${index}]`, this.#scope),
+      ),
+    );
+    return [...new Set(files.flat())].filter((path) => !isExcluded(path));
+  }
+
+  fail(key: string, message: string, fix?: string): never {
+    throw new Problem(message, { where: this.#where(key), fix });
+  }
+
+  #where(key: string): string {
+    return `${this.#project.file}: ${keyPath(['targets', this.name])}.${key}`;
+  }
+
+  #layers(): Settings[] {
+    return [this.#project.profileSettings, this.#project.config, ...this.#inherited.settings, this.config];
+  }
+
+  #groups(): Settings[] {
+    return this.config.sources?.filter((entry) => typeof entry !== 'string') ?? [];
+  }
+
+  #allFlags(language: string): string[] {
+    return compileFlags([...this.#layers(), ...this.#groups()], language, this.root);
+  }
+
+  #isCxx(): boolean {
+    return this.sources.some((source) => source.language !== 'c');
+  }
+
+  #isRdc(): boolean {
+    return (
+      this.config.rdc === true || this.#inherited.libraries.some((library) => library.rdc?.platform === this.platform)
+    );
+  }
+
+  #ownRdc(always = false): LinkedLibrary['rdc'] {
+    if (!this.#runtime || !this.#offload || !(always || this.#isRdc())) return undefined;
+    return { ...this.#runtime, compileFlags: compileFlags(this.#layers(), this.#offload, this.root) };
+  }
+
+  async #setup(
+    language: string,
+    groups: readonly Settings[],
+    options: CompileOptions,
+  ): Promise<{ toolchain: Toolchain; flags: string[] }> {
+    const own = language === this.#offload ? this.#runtime : undefined;
+    const runtimeFlags = this.#inherited.runtimes.flatMap((runtime) =>
+      runtime === own ? [] : runtime.toolchain.hostFlags,
+    );
+    return {
+      toolchain: own?.toolchain ?? (await this.#hostToolchain(language)),
+      flags: [
+        ...(options.flags ?? []),
+        ...runtimeFlags,
+        ...compileFlags([...this.#layers(), ...groups], language, this.root),
+      ],
+    };
+  }
+
+  /** The one that the user names; else the clang of the GPU platform that this code is used with; else any. */
+  async #hostToolchain(language: string): Promise<Toolchain> {
+    const { toolchains, platforms, archs, profileSettings, config } = this.#project;
+    if (toolchains.named(language) || !['c', 'cxx'].includes(language)) return toolchains.find(language);
+    const [runtime] = this.#inherited.runtimes;
+    if (runtime) return runtime.toolchain;
+
+    // Objects for link-time optimisation must not come from a newer clang than the one that will link them.
+    for (const platform of this.#allFlags(language).some((flag) => flag.startsWith('-flto')) ? platforms : []) {
+      const wanted = platform.archs ? archsFor(platform, [archs.override, archs.configured]) : [];
+      const [offload = ''] = Object.keys(platform.languages);
+      const flags = compileFlags([profileSettings, config], offload, this.root);
+      const found = wanted.length > 0 && (await toolchains.find(offload, wanted, flags).catch(() => undefined));
+      if (found) return found;
+    }
+    return toolchains.find(language);
+  }
+
+  /** The toolchain that links the relocatable device code of this target and its static libraries, if there is any. */
+  #deviceLink(libraries: readonly LinkedLibrary[], deviceOnly = false): LinkedLibrary['rdc'] {
+    const linker = this.#ownRdc(deviceOnly) ?? libraries.find((library) => library.rdc)?.rdc;
+    for (const { rdc, target } of libraries) {
+      if (!rdc || !linker) continue;
+      if (rdc.platform !== linker.platform) {
+        this.fail(
+          'deps',
+          `one link can't hold relocatable device code for both ${linker.platform.toUpperCase()} and ${rdc.platform.toUpperCase()}`,
+          `Make ${target} a shared library.`,
+        );
+      }
+      const lacking = linker.toolchain.archs.filter((arch) => !rdc.toolchain.archs.includes(arch));
+      if (lacking.length > 0)
+        this.fail(
+          'deps',
+          `${target} has no device code for ${lacking.join(', ')}`,
+          `Give ${target} the same archs as ${this.name}.`,
+        );
+    }
+    return linker;
+  }
+}

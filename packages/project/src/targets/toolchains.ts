@@ -1,0 +1,45 @@
+import { Problem, type Reader } from '@offload/core';
+import type { Config } from '../config/config.ts';
+import type { Platform, Toolchain, ToolchainRequest } from '../plugin.ts';
+import type { Arch } from './archs.ts';
+
+interface Surroundings extends Pick<ToolchainRequest, 'env' | 'exact' | 'supportDir'> {
+  config: Config;
+  file: string;
+  platforms: readonly Platform[];
+  reader: Reader;
+}
+
+/** Asks the platforms for toolchains, once for each distinct request. */
+export class Toolchains {
+  readonly #around: Surroundings;
+  readonly #found = new Map<string, Promise<Toolchain>>();
+
+  constructor(around: Surroundings) {
+    this.#around = around;
+  }
+
+  platformOf(language: string): Platform {
+    const platform = this.#around.platforms.find((platform) => language in platform.languages);
+    if (!platform) throw new Problem(`no plugin compiles ${language}`);
+    return platform;
+  }
+
+  named(language: string): ToolchainRequest['named'] {
+    const { config, file, env } = this.#around;
+    const configured = (config.compilers as Record<string, string | undefined> | undefined)?.[language];
+    if (configured) return { command: configured, where: `${file}: compilers.${language}` };
+    const variable = this.platformOf(language).variables?.[language];
+    const command = variable && env[variable];
+    return command ? { command, where: `the environment variable ${variable}` } : undefined;
+  }
+
+  find(language: string, archs: readonly Arch[] = [], flags: readonly string[] = []): Promise<Toolchain> {
+    const { env, exact, supportDir, reader } = this.#around;
+    const id = JSON.stringify([language, archs.map((arch) => arch.name), flags]);
+    const request = { language, named: this.named(language), archs, flags, env, exact, supportDir };
+    const found = this.#found.get(id) ?? this.platformOf(language).find(request, reader);
+    this.#found.set(id, found);
+    return found;
+  }
+}
