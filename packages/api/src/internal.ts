@@ -26,7 +26,7 @@ export { version } from './built-ins.ts';
 export * from './cache.ts';
 export { examineMachine, examineRemote, type PlatformReport } from './doctor.ts';
 export { type Inspection, inspect } from './inspect.ts';
-export { launch } from './launch.ts';
+export { launch } from '../../project/src/session/launch.ts';
 
 export function survey(options: BuildOptions): Promise<CommandSurvey[]> {
   return surveyProject(options, edition);

@@ -4,10 +4,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { formatDepfile, parseDepfile, parseLinkerDepfile } from './depfile.ts';
+import { formatDepfile, parseDepfile, parseLinkerDepfile } from '../../cc/src/trace/depfile.ts';
 import { parseJobList } from './driver/job-list.ts';
-import { splitResponseFile } from './response-file.ts';
-import { scanSource } from './source-scan.ts';
+import { splitResponseFile } from '../../cc/src/command/response-file.ts';
+import { scanSource } from '../../cc/src/trace/source-scan.ts';
 
 const cwd = mkdtempSync(join(tmpdir(), 'offload-test-'));
 afterAll(() => rmSync(cwd, { recursive: true }));

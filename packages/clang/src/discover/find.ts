@@ -1,7 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { basename, delimiter } from 'node:path';
 import { findProgram, Problem, type Reader, under } from '@offload/core';
-import { searchPath, type UserEnv } from '../environment.ts';
+import { searchPath, type UserEnv } from '../../../cc/src/command/environment.ts';
 
 /** A compiler that the user chose, and the key or variable that names it. */
 export interface NamedCompiler {

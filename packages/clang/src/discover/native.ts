@@ -1,5 +1,5 @@
 import { compareArchs, findProgram, Problem, type Reader } from '@offload/core';
-import { driverEnv, type UserEnv } from '../environment.ts';
+import { driverEnv, type UserEnv } from '../../../cc/src/command/environment.ts';
 import { findClangs } from './find.ts';
 import type { Arch } from './probe.ts';
 

@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { Problem, type Reader, type Remembering, under } from '@offload/core';
 import { type Listing, listJobs } from '../driver/listing.ts';
-import { driverEnv, type UserEnv } from '../environment.ts';
-import { inPrivateFolder } from '../private-folder.ts';
+import { driverEnv, type UserEnv } from '../../../cc/src/command/environment.ts';
+import { inPrivateFolder } from '../../../cc/src/command/private-folder.ts';
 import { type Compiler, findClangs, isClang, type NamedCompiler, resolveCompiler } from './find.ts';
 
 export interface Arch {

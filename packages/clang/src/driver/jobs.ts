@@ -1,8 +1,8 @@
 import { basename, dirname, extname } from 'node:path';
 import { type Arg, type Job, type Reader, tempsReadBy } from '@offload/core';
-import { depfileArgs, findFlag, lastValue, valuesOf, withoutDepfile } from '../args.ts';
-import type { Env } from '../environment.ts';
-import { withThinMembers } from '../thin-archive.ts';
+import { depfileArgs, findFlag, lastValue, valuesOf, withoutDepfile } from '../../../cc/src/command/args.ts';
+import type { Env } from '../../../cc/src/command/environment.ts';
+import { withThinMembers } from '../../../cc/src/trace/thin-archive.ts';
 import { type Listing, MARK, marked, SCRIPT_FATBIN, uniqueName } from './listing.ts';
 
 export interface Jobs {

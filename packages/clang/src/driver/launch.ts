@@ -1,11 +1,11 @@
 import { readFileSync, realpathSync } from 'node:fs';
 import { basename, dirname, relative } from 'node:path';
 import { findProgram, type Job, type Plan, type Reader, shortName, under } from '@offload/core';
-import { findFlag, isCc1, lastValue, splitCc1, valuesOf } from '../args.ts';
-import { formatDepfile, parseDepfile } from '../depfile.ts';
-import { driverEnv, type UserEnv } from '../environment.ts';
-import { expandResponseFiles } from '../response-file.ts';
-import { isWithin, searchPathOf } from '../search-path.ts';
+import { findFlag, isCc1, lastValue, splitCc1, valuesOf } from '../../../cc/src/command/args.ts';
+import { formatDepfile, parseDepfile } from '../../../cc/src/trace/depfile.ts';
+import { driverEnv, type UserEnv } from '../../../cc/src/command/environment.ts';
+import { expandResponseFiles } from '../../../cc/src/command/response-file.ts';
+import { isWithin, searchPathOf } from '../../../cc/src/trace/include-path.ts';
 import { outputsOf } from './jobs.ts';
 import { askDriver, type Listing, listJobs, MARK } from './listing.ts';
 import { findObstacle } from './obstacles.ts';

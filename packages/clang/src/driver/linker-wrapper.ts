@@ -1,9 +1,9 @@
 import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, extname } from 'node:path';
 import { fitArguments, type Job, type Plan, partsOf, type Reader, tempsReadBy, under } from '@offload/core';
-import { findFlag, lastValue, without } from '../args.ts';
-import type { Env } from '../environment.ts';
-import { inPrivateFolder } from '../private-folder.ts';
+import { findFlag, lastValue, without } from '../../../cc/src/command/args.ts';
+import type { Env } from '../../../cc/src/command/environment.ts';
+import { inPrivateFolder } from '../../../cc/src/command/private-folder.ts';
 import { jobsFrom, outputsOf } from './jobs.ts';
 import { type Listing, listJobs, marked, uniqueName } from './listing.ts';
 

@@ -1,10 +1,10 @@
 import { basename, dirname, extname } from 'node:path';
 import { findProgram, fitArguments, type Reader, toolIdentity, under } from '@offload/core';
-import { findFlag, lastValue, valuesOf } from '../args.ts';
-import { type Env, processorFor } from '../environment.ts';
-import { inPrivateFolder } from '../private-folder.ts';
-import { expandResponseFiles } from '../response-file.ts';
-import { libraryFoldersOf } from '../trace-link.ts';
+import { findFlag, lastValue, valuesOf } from '../../../cc/src/command/args.ts';
+import { type Env, processorFor } from '../../../cc/src/command/environment.ts';
+import { inPrivateFolder } from '../../../cc/src/command/private-folder.ts';
+import { expandResponseFiles } from '../../../cc/src/command/response-file.ts';
+import { libraryFoldersOf } from '../../../cc/src/trace/link.ts';
 import { type JobList, parseJobList } from './job-list.ts';
 
 /** A job list in which each of the driver's temporary files has a steady name, between two of these marks. */

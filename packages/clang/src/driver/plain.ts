@@ -1,7 +1,7 @@
 import type { Job, Plan, Reader } from '@offload/core';
-import { depfileArgs, findFlag, valuesOf, without, withoutDepfile } from '../args.ts';
-import { driverEnv, jobEnv, type UserEnv } from '../environment.ts';
-import { libraryFoldersOf, traceLink } from '../trace-link.ts';
+import { depfileArgs, findFlag, valuesOf, without, withoutDepfile } from '../../../cc/src/command/args.ts';
+import { driverEnv, jobEnv, type UserEnv } from '../../../cc/src/command/environment.ts';
+import { libraryFoldersOf, traceLink } from '../../../cc/src/trace/link.ts';
 import { filesNamedIn, outputsOf, stepOf } from './jobs.ts';
 import { type Listing, MARK } from './listing.ts';
 import type { Obstacle } from './obstacles.ts';

@@ -1,6 +1,6 @@
 import type { Plan, Reader } from '@offload/core';
-import { driverEnv, type Env, jobEnv, type UserEnv } from '../environment.ts';
-import { expandResponseFiles } from '../response-file.ts';
+import { driverEnv, type Env, jobEnv, type UserEnv } from '../../../cc/src/command/environment.ts';
+import { expandResponseFiles } from '../../../cc/src/command/response-file.ts';
 import { replaceSectionInFile } from '../rewrites/elf-section.ts';
 import { EMBED } from '../rewrites/host-split.ts';
 import { rewrite } from '../rewrites/index.ts';

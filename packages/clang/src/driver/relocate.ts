@@ -1,9 +1,9 @@
 import { statSync } from 'node:fs';
 import { normalize } from 'node:path';
 import { type Arg, type Job, type Reader, type Travel, tempsReadBy, under } from '@offload/core';
-import { findFlag, isCc1, splitCc1, valuesOf } from '../args.ts';
-import { isWithin, renameFolders, searchPathOf } from '../search-path.ts';
-import { scanSource } from '../source-scan.ts';
+import { findFlag, isCc1, splitCc1, valuesOf } from '../../../cc/src/command/args.ts';
+import { isWithin, renameFolders, searchPathOf } from '../../../cc/src/trace/include-path.ts';
+import { scanSource } from '../../../cc/src/trace/source-scan.ts';
 
 /** With these a compile reads or writes files behind the overlay's back, or records its own command line. */
 const STAYS =

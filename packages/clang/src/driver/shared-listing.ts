@@ -1,6 +1,6 @@
 import { basename, extname } from 'node:path';
 import type { Reader } from '@offload/core';
-import type { Env } from '../environment.ts';
+import type { Env } from '../../../cc/src/command/environment.ts';
 import { askDriver, type Listing, MARK } from './listing.ts';
 
 /** What tells one source's compile from that of another with the same flags. Each is one whole argument. */

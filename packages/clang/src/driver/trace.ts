@@ -1,11 +1,11 @@
 import type { Job, Reader, Run, Trace } from '@offload/core';
-import { isCc1 } from '../args.ts';
-import { parseDepfile, parseLinkerDepfile } from '../depfile.ts';
-import { exploreCompile, exploreLink } from '../explore.ts';
+import { isCc1 } from '../../../cc/src/command/args.ts';
+import { parseDepfile, parseLinkerDepfile } from '../../../cc/src/trace/depfile.ts';
+import { exploreCompile, exploreLink } from '../../../cc/src/trace/failure.ts';
 import { foreignHeaderIn } from '../rewrites/preamble.ts';
-import { searchPathOf } from '../search-path.ts';
-import { traceCompile } from '../trace-compile.ts';
-import { libraryFoldersOf, traceLink } from '../trace-link.ts';
+import { searchPathOf } from '../../../cc/src/trace/include-path.ts';
+import { traceCompile } from '../../../cc/src/trace/compile.ts';
+import { libraryFoldersOf, traceLink } from '../../../cc/src/trace/link.ts';
 
 export function filesCompiled({ depfile, isTemp }: Run): string[] {
   return parseDepfile(depfile).filter((path) => !isTemp(path));

@@ -1,5 +1,5 @@
 import { type Arg, type Job, partsOf } from '@offload/core';
-import { findFlag, isCc1, lastValue, tempOf, writingTo } from '../args.ts';
+import { findFlag, isCc1, lastValue, tempOf, writingTo } from '../../../cc/src/command/args.ts';
 import type { Rewritten } from './rewrite.ts';
 
 /** Sixteen bytes that no other part of an object will hold. */

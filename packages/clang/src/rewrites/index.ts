@@ -1,7 +1,7 @@
 import type { Job, Reader } from '@offload/core';
-import { splitCc1, valuesOf } from '../args.ts';
+import { splitCc1, valuesOf } from '../../../cc/src/command/args.ts';
 import type { Listing } from '../driver/listing.ts';
-import { FORCED_WRAPPER, searchPathOf } from '../search-path.ts';
+import { FORCED_WRAPPER, searchPathOf } from '../../../cc/src/trace/include-path.ts';
 import { splitHost } from './host-split.ts';
 import { isOffloadCompile, preambleObstacle, usePreamble } from './preamble.ts';
 import { passesGuard } from './preamble-guard.ts';

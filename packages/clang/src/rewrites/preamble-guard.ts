@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { type Job, type Reader, toolIdentity } from '@offload/core';
-import { splitCc1, valuesOf, without } from '../args.ts';
-import { parseDepfile } from '../depfile.ts';
-import { inPrivateFolder } from '../private-folder.ts';
-import { FORCED_WRAPPER, lookUp, searchPathOf } from '../search-path.ts';
+import { splitCc1, valuesOf, without } from '../../../cc/src/command/args.ts';
+import { parseDepfile } from '../../../cc/src/trace/depfile.ts';
+import { inPrivateFolder } from '../../../cc/src/command/private-folder.ts';
+import { FORCED_WRAPPER, lookUp, searchPathOf } from '../../../cc/src/trace/include-path.ts';
 import { isStandardHeader } from './known-headers.ts';
 import { includeLines, sharedOptions } from './preamble.ts';
 

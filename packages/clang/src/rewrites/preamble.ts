@@ -1,6 +1,6 @@
 import { type Arg, digestOf, type Job, type Reader } from '@offload/core';
-import { depfileArgs, findFlag, isCc1, splitCc1, valuesOf, without, withoutDepfile } from '../args.ts';
-import { FORCED_WRAPPER, isWithin, searchPathOf } from '../search-path.ts';
+import { depfileArgs, findFlag, isCc1, splitCc1, valuesOf, without, withoutDepfile } from '../../../cc/src/command/args.ts';
+import { FORCED_WRAPPER, isWithin, searchPathOf } from '../../../cc/src/trace/include-path.ts';
 import { isStandardHeader } from './known-headers.ts';
 import type { Prefix } from './prefix.ts';
 import type { Rewritten } from './rewrite.ts';

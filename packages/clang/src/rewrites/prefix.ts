@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import type { Reader } from '@offload/core';
-import { isWithin, lookUp, type SearchPath } from '../search-path.ts';
+import { isWithin, lookUp, type SearchPath } from '../../../cc/src/trace/include-path.ts';
 import { isKnownHeader } from './known-headers.ts';
 
 /** The SDK and standard headers that a source includes before any other token or macro. */

@@ -1,5 +1,5 @@
 import type { Job } from '@offload/core';
-import { findFlag, isCc1, lastValue, splitCc1, without, withoutDepfile, writingTo } from '../args.ts';
+import { findFlag, isCc1, lastValue, splitCc1, without, withoutDepfile, writingTo } from '../../../cc/src/command/args.ts';
 import type { Rewritten } from './rewrite.ts';
 
 /** These reach the back end as language options, which bitcode doesn't carry, or need source positions there. */

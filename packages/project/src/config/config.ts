@@ -1,4 +1,4 @@
-import type { Plugin } from '../plugin.ts';
+import type { Plugin } from '../../../plugin/src/plugin.ts';
 
 export type Profile = 'release' | 'debug';
 export type Language = 'c' | 'cxx' | 'hip' | 'cuda';

@@ -1,7 +1,7 @@
 import { Problem } from '@offload/core';
 import * as v from 'valibot';
-import type { Plugin } from '../plugin.ts';
-import { suggest } from '../suggest.ts';
+import type { Plugin } from '../../../plugin/src/plugin.ts';
+import { suggest } from '../../../plugin/src/suggest.ts';
 import type { Config } from './config.ts';
 import { checkFlag } from './flag-check.ts';
 import { checkLimit } from './limits.ts';

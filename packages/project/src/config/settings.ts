@@ -1,4 +1,4 @@
-import { projectPath } from '../paths.ts';
+import { projectPath } from '../../../plugin/src/paths.ts';
 import type { Config, Profile, Settings } from './config.ts';
 
 export const PROFILES: Record<Profile, Settings> = {

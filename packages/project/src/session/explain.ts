@@ -1,6 +1,6 @@
 import { type Command, CommandGraph, type JobEvent, loadHistory, Problem } from '@offload/core';
-import { projectPath } from '../paths.ts';
-import { suggest } from '../suggest.ts';
+import { projectPath } from '../../../plugin/src/paths.ts';
+import { suggest } from '../../../plugin/src/suggest.ts';
 import type { BuildOptions, Edition } from './options.ts';
 import { Session } from './session.ts';
 

@@ -1,6 +1,6 @@
 import type { EngineEvent, JobCounts } from '@offload/core';
 import type { Profile } from '../config/config.ts';
-import type { Plugin } from '../plugin.ts';
+import type { Plugin } from '../../../plugin/src/plugin.ts';
 
 export interface BuildOptions {
   /** The folder that holds the config. The default is the working folder. */

@@ -1,5 +1,5 @@
 import { Problem, type Workspace } from '@offload/core';
-import type { Plugin, RemoteRequest } from '../plugin.ts';
+import type { Plugin, RemoteRequest } from '../../../plugin/src/plugin.ts';
 
 /** Gives a workspace the first remote cache that a plugin offers and, if asked for, the first executor. */
 export function attachRemotes(

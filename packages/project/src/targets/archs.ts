@@ -1,5 +1,5 @@
 import { compareArchs, Problem } from '@offload/core';
-import type { Platform } from '../plugin.ts';
+import type { Platform } from '../../../plugin/src/plugin.ts';
 
 export interface Arch {
   name: string;

@@ -3,7 +3,7 @@ import { isAbsolute } from 'node:path';
 import type { Reader } from '@offload/core';
 import picomatch from 'picomatch';
 import { globSync } from 'tinyglobby';
-import { projectPath } from '../paths.ts';
+import { projectPath } from '../../../plugin/src/paths.ts';
 
 const bare = (path: string): string => path.replace(/^\.\//, '');
 

@@ -1,5 +1,5 @@
 import { Problem, type Reader } from '@offload/core';
-import { projectPath } from '../paths.ts';
+import { projectPath } from '../../../plugin/src/paths.ts';
 
 export interface GlobScope {
   reader: Reader;

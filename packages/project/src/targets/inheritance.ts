@@ -1,5 +1,5 @@
 import type { Settings } from '../config/config.ts';
-import type { Library, Product, Toolchain } from '../plugin.ts';
+import type { Library, Product, Toolchain } from '../../../plugin/src/plugin.ts';
 
 export interface Runtime {
   platform: string;

@@ -4,7 +4,7 @@ import type { Config, Profile } from '../config/config.ts';
 import { checkLimit } from '../config/limits.ts';
 import { keyPath } from '../config/schema.ts';
 import { PROFILES } from '../config/settings.ts';
-import type { Kind, Plugin, Product } from '../plugin.ts';
+import type { Kind, Plugin, Product } from '../../../plugin/src/plugin.ts';
 import { parseArchs } from './archs.ts';
 import type { CompileEntry } from './compile-commands.ts';
 import { orderTargets } from './order.ts';

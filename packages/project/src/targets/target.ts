@@ -3,7 +3,7 @@ import { type Command, Problem, shortName } from '@offload/core';
 import type { Config, Settings } from '../config/config.ts';
 import { keyPath } from '../config/schema.ts';
 import { compileFlags, linkFlags } from '../config/settings.ts';
-import type { CompileOptions, LinkOptions, Platform, Product, Target, Toolchain } from '../plugin.ts';
+import type { CompileOptions, LinkOptions, Platform, Product, Target, Toolchain } from '../../../plugin/src/plugin.ts';
 import { type Arch, archsFor, parseArchs } from './archs.ts';
 import type { CompileEntry } from './compile-commands.ts';
 import { excluder, expand, type GlobScope, isExclusion } from './globs.ts';

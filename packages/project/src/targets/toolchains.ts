@@ -1,6 +1,6 @@
 import { Problem, type Reader } from '@offload/core';
 import type { Config } from '../config/config.ts';
-import type { Platform, Toolchain, ToolchainRequest } from '../plugin.ts';
+import type { Platform, Toolchain, ToolchainRequest } from '../../../plugin/src/plugin.ts';
 import type { Arch } from './archs.ts';
 
 interface Surroundings extends Pick<ToolchainRequest, 'env' | 'exact' | 'supportDir'> {

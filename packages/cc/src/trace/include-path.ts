@@ -1,6 +1,6 @@
 import { normalize } from 'node:path';
 import type { Arg, Reader } from '@offload/core';
-import { valuesOf } from './args.ts';
+import { valuesOf } from '../command/args.ts';
 
 /** Where a compile looks for headers, in order. */
 export interface SearchPath {

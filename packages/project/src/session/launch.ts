@@ -14,7 +14,7 @@ import {
   Workspace,
 } from '@offload/core';
 import { attachRemotes } from '@offload/project';
-import { edition } from './built-ins.ts';
+import { edition } from '../../../api/src/built-ins.ts';
 
 export interface LaunchOptions {
   env: Record<string, string | undefined>;

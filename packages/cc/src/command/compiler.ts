@@ -1,7 +1,7 @@
 import { digestOfJson, findProgram, type Plan, Problem, type Reader, under } from '@offload/core';
-import type { Compiler } from './discover/find.ts';
-import { sdkFlagsIn } from './discover/probe.ts';
-import type { DriverCommand } from './driver/plan.ts';
+import type { Compiler } from '../../../clang/src/discover/find.ts';
+import { sdkFlagsIn } from '../../../clang/src/discover/probe.ts';
+import type { DriverCommand } from '../../../clang/src/driver/plan.ts';
 import { driverEnv, processorFor, type UserEnv } from './environment.ts';
 
 /** A compiler, with what is needed to plan its commands. */
@@ -94,8 +94,8 @@ function invocation({ isClang, env, exact }: Driver, command: Omit<DriverCommand
     // A no-op never loads the planner.
     plan: async (reader) =>
       isClang
-        ? (await import('./driver/plan.ts')).planCommand({ ...command, env, exact }, reader)
-        : (await import('./gcc.ts')).planGccCommand({ ...command, env, exact }, reader),
+        ? (await import('../../../clang/src/driver/plan.ts')).planCommand({ ...command, env, exact }, reader)
+        : (await import('../gcc/plan.ts')).planGccCommand({ ...command, env, exact }, reader),
   };
 }
 

@@ -1,12 +1,12 @@
 import { findProgram, type Job, type Plan, type Reader, under } from '@offload/core';
-import { findFlag, lastValue } from './args.ts';
-import type { DriverCommand } from './driver/plan.ts';
-import { explore, filesCompiled, filesLinked } from './driver/trace.ts';
-import { driverEnv, type Env } from './environment.ts';
-import { expandResponseFiles } from './response-file.ts';
-import { isWithin, type SearchPath, searchPathOf } from './search-path.ts';
-import { traceCompile } from './trace-compile.ts';
-import { libraryFoldersOf, traceLink } from './trace-link.ts';
+import { findFlag, lastValue } from '../command/args.ts';
+import type { DriverCommand } from '../../../clang/src/driver/plan.ts';
+import { explore, filesCompiled, filesLinked } from '../../../clang/src/driver/trace.ts';
+import { driverEnv, type Env } from '../command/environment.ts';
+import { expandResponseFiles } from '../command/response-file.ts';
+import { isWithin, type SearchPath, searchPathOf } from '../trace/include-path.ts';
+import { traceCompile } from '../trace/compile.ts';
+import { libraryFoldersOf, traceLink } from '../trace/link.ts';
 
 /** Flags that make GCC write more than its `-o`. */
 const SIDE_FILES =

@@ -1,8 +1,8 @@
 import { realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { type Arg, type Reader, type Trace, under } from '@offload/core';
-import { findFlag, valuesOf } from './args.ts';
-import { isWithin, lookUp, noteMiss, pathIn, type SearchPath } from './search-path.ts';
+import { findFlag, valuesOf } from '../command/args.ts';
+import { isWithin, lookUp, noteMiss, pathIn, type SearchPath } from './include-path.ts';
 import { headerNamesIn, type Lookup, scanSource } from './source-scan.ts';
 
 interface Findings {

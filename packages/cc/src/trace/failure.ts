@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import type { Arg, Reader } from '@offload/core';
-import { valuesOf } from './args.ts';
-import { isWithin, lookUp, noteMiss, type SearchPath } from './search-path.ts';
+import { valuesOf } from '../command/args.ts';
+import { isWithin, lookUp, noteMiss, type SearchPath } from './include-path.ts';
 import { scanSource } from './source-scan.ts';
 
 /**

@@ -1,6 +1,6 @@
 import { basename, dirname, normalize } from 'node:path';
 import type { Arg, Reader, Trace } from '@offload/core';
-import { noteMiss } from './search-path.ts';
+import { noteMiss } from './include-path.ts';
 import { withThinMembers } from './thin-archive.ts';
 
 export function libraryFoldersOf(args: readonly Arg[]): string[] {

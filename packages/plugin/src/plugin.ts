@@ -1,5 +1,5 @@
 import type { Command, Executor, Plan, Reader, RemoteCache } from '@offload/core';
-import type { Config, TargetBase } from './config/config.ts';
+import type { Config, TargetBase } from '../../project/src/config/config.ts';
 
 /** The built-in features are plugins too, and use nothing that yours can't. */
 export interface Plugin {
