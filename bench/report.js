@@ -36,7 +36,7 @@ export function raceRows(results) {
 
 /** @param {string[][]} rows */
 export function markdown([head = [], ...body]) {
-  // Padded as the formatter would, so that the docs still pass the linter.
+  // Padded, so that it can be read in a terminal too.
   const widths = head.map((title, column) => Math.max(3, title.length, ...body.map((row) => row[column]?.length ?? 0)));
   return [head, widths.map((width) => '-'.repeat(width)), ...body]
     .map((row) => `| ${widths.map((width, column) => (row[column] ?? '').padEnd(width)).join(' | ')} |\n`)

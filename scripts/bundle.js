@@ -16,7 +16,11 @@ const read = (path) => readFileSync(join(root, path), 'utf8');
 const manifest = JSON.parse(read('package.json'));
 
 /** The entries that users import, whose types must be declared. */
-const LIBRARIES = { index: 'packages/api/src/index.ts', esbuild: 'packages/esbuild/src/index.ts' };
+const LIBRARIES = {
+  index: 'packages/api/src/index.ts',
+  esbuild: 'packages/esbuild/src/index.ts',
+  plugin: 'packages/plugin/src/index.ts',
+};
 
 /** Cached plans are keyed on this, so that no version uses another's. */
 function sourceDigest() {

@@ -64,4 +64,6 @@ if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json'
   run(['npm', 'ci', '--include=dev', '--ignore-scripts']);
 }
 if (process.argv[2] !== 'hip' && existsSync('/etc/debian_version')) buildWorker();
-run([process.execPath, 'scripts/bundle.js']);
+// The bundle holds bytecode for one version of Node, so turbo must not restore another's.
+Object.assign(process.env, { BYTECODE_FOR: process.version, TURBO_TELEMETRY_DISABLED: '1' });
+run(['node_modules/.bin/turbo', 'run', 'bundle:run', '--no-update-notifier']);

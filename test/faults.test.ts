@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { seal, unseal } from '../packages/core/src/disk/atomic.ts';
+import { seal, unseal } from '../packages/core/src/disk/sealed.ts';
 import { DAMAGE, edit, editor, killAfter, storedFiles } from './support/chaos.ts';
 import { kernel, main, OFFLOAD, sandbox, TINY, tinyConfig, tinyProject } from './support/index.ts';
 import { launched } from './support/oracle.ts';

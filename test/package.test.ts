@@ -1,22 +1,31 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { REPOSITORY } from './support/index.ts';
 
-const PLUGIN = ['core', 'project', 'clang'];
+/** Built-in plugins reach the build tool through `plugin` alone, which is what users import. */
+const PLUGIN = ['plugin', 'cc', 'clang'];
 const MAY_IMPORT = {
   core: [],
-  project: ['core'],
-  clang: ['core'],
+  plugin: ['core'],
+  project: ['core', 'plugin'],
+  cc: ['plugin'],
+  clang: ['plugin', 'cc'],
   'plugin-host': PLUGIN,
   'plugin-hip': PLUGIN,
   'plugin-cuda': PLUGIN,
   'plugin-addon': PLUGIN,
-  'plugin-remote': PLUGIN,
+  'plugin-remote': ['plugin'],
   esbuild: ['api'],
-  api: [...PLUGIN, 'plugin-remote', 'plugin-addon', 'plugin-host', 'plugin-hip', 'plugin-cuda'],
+  api: [...PLUGIN, 'core', 'project', 'plugin-remote', 'plugin-addon', 'plugin-host', 'plugin-hip', 'plugin-cuda'],
   cli: ['api'],
 };
+/** A folder imports only from itself and from those before it. */
+const LAYERS = {
+  core: ['model', 'disk', 'store', 'run', 'remote', 'build'],
+  project: ['config', 'targets', 'session', 'watch'],
+};
+const PACKAGES = readdirSync(join(REPOSITORY, 'packages'));
 
 function sourcesOf(name) {
   const folder = join(REPOSITORY, 'packages', name, 'src');
@@ -24,7 +33,7 @@ function sourcesOf(name) {
   return files.map((file) => ({ file, text: readFileSync(join(folder, file), 'utf8') }));
 }
 
-test.each(readdirSync(join(REPOSITORY, 'packages')))('the imports of %s go one way, and are declared', (name) => {
+test.each(PACKAGES)('the imports of %s go one way, and are declared', (name) => {
   const { dependencies } = JSON.parse(readFileSync(join(REPOSITORY, 'packages', name, 'package.json'), 'utf8'));
   for (const { file, text } of sourcesOf(name)) {
     for (const [, imported] of text.matchAll(/(?:from |import\()'@offload\/([\w-]+)/g)) {
@@ -35,7 +44,38 @@ test.each(readdirSync(join(REPOSITORY, 'packages')))('the imports of %s go one w
   }
 });
 
-test('core has no GPU word in it', () => {
+/** Types count too: a reader has to follow them. */
+function importsIn({ file, text }) {
+  return [...text.matchAll(/(?:from |import\()'(\.[^']*\.ts)'/g)].map(([, path]) => join(dirname(file), path));
+}
+
+test.each(PACKAGES)('no files of %s import each other in a circle', (name) => {
+  const imports = new Map(sourcesOf(name).map((source) => [source.file, importsIn(source)]));
+  const cleared = new Set();
+  const visit = (file, trail) => {
+    expect(trail, [...trail, file].join(' -> ')).not.toContain(file);
+    if (cleared.has(file)) return;
+    for (const next of imports.get(file)) visit(next, [...trail, file]);
+    cleared.add(file);
+  };
+  for (const file of imports.keys()) visit(file, []);
+});
+
+test.each(Object.entries(LAYERS))('the folders of %s import in one direction', (name, layers) => {
+  for (const source of sourcesOf(name).filter(({ file }) => file !== 'index.ts')) {
+    const allowed = layers.slice(0, layers.indexOf(dirname(source.file)) + 1);
+    for (const path of importsIn(source)) expect(allowed, source.file).toContain(dirname(path));
+  }
+});
+
+test('no two exported types have one name', () => {
+  const names = PACKAGES.flatMap(sourcesOf).flatMap(
+    ({ text }) => text.match(/(?<=^export (?:interface|type|class) )\w+/gm) ?? [],
+  );
+  expect(names.filter((name, index) => names.indexOf(name) !== index)).toEqual([]);
+});
+
+test('core has no GPU word in it, and names no compiler', () => {
   for (const { file, text } of sourcesOf('core'))
-    expect(text, file).not.toMatch(/\b(?:gpu|hip|cuda|rocm|gfx\w+|ptx|fatbin)\b/i);
+    expect(text, file).not.toMatch(/\b(?:gpu|hip|cuda|rocm|gfx\w+|ptx|fatbin|clang|lld|llvm|nvcc|cc1)\b/i);
 });

@@ -1,6 +1,5 @@
 import { rmSync } from 'node:fs';
-import { cacheLimit, defaultCacheDir, evict, parseSize, Store, storeEntries } from '@offload/core';
-import type { Env } from './machine.ts';
+import { cacheLimit, defaultCacheDir, type Environment, evict, parseSize, Store, storeEntries } from '@offload/core';
 
 export interface CacheStats {
   folder: string;
@@ -12,11 +11,11 @@ export interface CacheStats {
 }
 
 /** All of the cache lies in one folder of our own, so whatever else is in the user's folder stays. */
-function storeIn(env: Env, warn: (message: string) => void = () => {}): Store {
+function storeIn(env: Environment, warn: (message: string) => void = () => {}): Store {
   return new Store(defaultCacheDir(env), warn);
 }
 
-export function cacheStats(env: Env): CacheStats {
+export function cacheStats(env: Environment): CacheStats {
   const { folder } = storeIn(env);
   const entries = storeEntries(folder);
   const keys = entries.filter(({ path }) => path.startsWith(`${folder}/records/`)).length;
@@ -30,18 +29,18 @@ export function cacheStats(env: Env): CacheStats {
 }
 
 /** Evicts down to a size, or else to the limit. Gives the bytes that it freed. */
-export function pruneCache(env: Env, size: string | undefined): number {
+export function pruneCache(env: Environment, size: string | undefined): number {
   return evict(storeIn(env).folder, size === undefined ? cacheLimit(env) : parseSize(size, '--size'));
 }
 
-export function clearCache(env: Env): number {
+export function clearCache(env: Environment): number {
   const { folder, bytes } = cacheStats(env);
   rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   return bytes;
 }
 
 /** Why the cache can't be written, if it can't. */
-export function cacheFault(env: Env): string | undefined {
+export function cacheFault(env: Environment): string | undefined {
   let fault: string | undefined;
   const store = storeIn(env, (message) => {
     fault = message;

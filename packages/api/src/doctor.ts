@@ -1,9 +1,8 @@
-import { findClangs } from '@offload/clang';
-import { Problem, type Reader } from '@offload/core';
+import { type Environment, Problem, type Reader } from '@offload/core';
+import type { CompilerCommand, Driver, Invocation, Platform } from '@offload/plugin';
 import { examineServer, type ServerReport } from '@offload/plugin-remote';
-import { type Platform, readConfig } from '@offload/project';
-import { edition } from './built-ins.ts';
-import { type Env, withReader } from './machine.ts';
+import { driversOf, findToolchain, invocationOf } from '@offload/project';
+import { compilersOf, lookAround, platformsOf } from './surroundings.ts';
 
 export interface CompilerReport {
   path: string;
@@ -20,25 +19,33 @@ export interface PlatformReport {
   fault?: { message: string; fix?: string | undefined };
 }
 
-/** Tries every clang with every GPU platform, by the same probes as a build. */
-export function examineMachine(root: string, env: Env): Promise<PlatformReport[]> {
-  const platforms = edition.plugins.flatMap((plugin) => plugin.toolchains?.filter((platform) => platform.archs) ?? []);
-  return withReader(root, env, (reader) => Promise.all(platforms.map((platform) => examine(platform, env, reader))));
+/** Tries each compiler of each platform for device code, by the same probes as a build. */
+export function examineMachine(cwd: string, env: Environment): Promise<PlatformReport[]> {
+  return lookAround(cwd, env, ({ plugins, reader }) => {
+    const platforms = platformsOf(plugins).filter((platform) => platform.archs);
+    return Promise.all(platforms.map((platform) => examine(platform, driversOf(plugins), env, reader)));
+  });
 }
 
-async function examine(platform: Platform, env: Env, reader: Reader): Promise<PlatformReport> {
+async function examine(
+  platform: Platform,
+  drivers: Driver[],
+  env: Environment,
+  reader: Reader,
+): Promise<PlatformReport> {
   const [language = ''] = Object.keys(platform.languages);
   const chosen = env[platform.variables?.[language] ?? ''];
-  const sdkClangs = platform.name === 'hip' ? [`${env.ROCM_PATH ?? '/opt/rocm'}/llvm/bin`] : [];
-  const paths = new Set([...(chosen ? [chosen] : []), ...(await findClangs(sdkClangs, env, reader))]);
+  const paths = new Set([...(chosen ? [chosen] : []), ...(await compilersOf(platform, env, reader))]);
+  const invoke = (command: CompilerCommand): Invocation => invocationOf({ ...command, env, exact: false }, drivers);
   const report: PlatformReport = { name: platform.name, compilers: [] };
 
   async function attempt(command: string | undefined, names: readonly string[]): Promise<string[] | Problem> {
     const archs = names.map((name) => ({ name, where: name }));
     const named = command === undefined ? undefined : { command, where: '' };
     try {
-      const toolchain = await platform.find(
-        { language, named, archs, flags: [], env, exact: false, supportDir: undefined },
+      const toolchain = await findToolchain(
+        platform,
+        { language, named, archs, flags: [], env, exact: false, supportDir: undefined, invoke },
         reader,
       );
       report.sdk = toolchain.sdk;
@@ -62,8 +69,9 @@ async function examine(platform: Platform, env: Env, reader: Reader): Promise<Pl
   return report;
 }
 
-/** Nothing if no server is configured. A fault in the config is for a build to report. */
-export async function examineRemote(cwd: string, env: Env): Promise<ServerReport | undefined> {
-  const loaded = await readConfig({ cwd, env }, edition).catch(() => undefined);
-  return examineServer({ env, remote: loaded?.config.remote, file: loaded?.file });
+/** Nothing if no server is configured. */
+export function examineRemote(cwd: string, env: Environment): Promise<ServerReport | undefined> {
+  return lookAround(cwd, env, ({ loaded }) =>
+    examineServer({ env, remote: loaded?.config.remote, file: loaded?.file }),
+  );
 }

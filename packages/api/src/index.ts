@@ -1,31 +1,25 @@
 import { type BuildOptions, buildProject, type Summary, type WatchOptions, watchProject } from '@offload/project';
-import { edition } from './built-ins.ts';
+import { builtIns } from './built-ins.ts';
 
 export type { Command, Executor, Job, Plan, Reader, RemoteCache } from '@offload/core';
+export type { Kind, Platform, Plugin, Product, Settings, Target, Toolchain } from '@offload/plugin';
 export type {
   BuildEvent,
   BuildOptions,
   Config,
-  Kind,
-  Platform,
-  Plugin,
-  Product,
-  Settings,
   Summary,
-  Target,
   TargetConfig,
   TargetKinds,
-  Toolchain,
   WatchOptions,
 } from '@offload/project';
 export { defineConfig } from '@offload/project';
 
 /** Builds a project. It prints nothing and never exits the process: failures come as events, and in the summary. */
 export function build(options: BuildOptions = {}): Promise<Summary> {
-  return buildProject(options, edition);
+  return buildProject(options, builtIns);
 }
 
 /** Builds, and builds again on every change, until `signal` aborts. Each build ends with a summary event; it gives the last. */
 export function watch(options: WatchOptions = {}): Promise<Summary> {
-  return watchProject(options, edition);
+  return watchProject(options, builtIns);
 }

@@ -1,10 +1,10 @@
 import { existsSync, readFileSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { findClangs, type Inspector, inPrivateFolder, type Kernel } from '@offload/clang';
-import { compareArchs, findProgram, Problem, type Reader } from '@offload/core';
-import { inspectCuda } from '@offload/plugin-cuda';
-import { inspectHip } from '@offload/plugin-hip';
-import { type Env, withReader } from './machine.ts';
+import { inPrivateFolder } from '@offload/cc';
+import { compareArchs, type Environment, findProgram, Problem, type Reader } from '@offload/core';
+import type { Findings, Inspector, Kernel, Platform } from '@offload/plugin';
+import { calling } from '@offload/project';
+import { compilersOf, lookAround, platformsOf } from './surroundings.ts';
 
 export interface Inspection {
   /** The bytes of device code for each arch and format, added up over the file's sources. */
@@ -17,7 +17,7 @@ export interface Inspection {
 const LARGEST_FILE = 2 ** 31 - 1;
 const NAMES_AT_ONCE = 200;
 
-export function inspect(path: string, env: Env): Promise<Inspection> {
+export function inspect(path: string, env: Environment): Promise<Inspection> {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats?.isFile())
     throw new Problem(`${path} is not a file`, { fix: 'Name an executable, a library, an object or a fat binary.' });
@@ -27,9 +27,12 @@ export function inspect(path: string, env: Env): Promise<Inspection> {
     });
   const file = readFileSync(path);
 
-  return withReader(process.cwd(), env, async (reader) => {
-    const inspector = await inspectorFor(env, reader);
-    const findings = [await inspectHip(file, inspector), await inspectCuda(file, inspector, env)];
+  return lookAround(process.cwd(), env, async ({ plugins, reader }) => {
+    const platforms = platformsOf(plugins);
+    const inspector = await inspectorFor(platforms, env, reader);
+    const ask = async (platform: Platform): Promise<Findings | undefined> =>
+      calling(`the toolchain "${platform.name}"`, () => platform.inspect?.(file, inspector));
+    const findings = (await Promise.all(platforms.map(ask))).filter((found) => found !== undefined);
     const archs = new Map<string, Inspection['archs'][number]>();
     for (const { arch, format, bytes } of findings.flatMap(({ images }) => images)) {
       archs.set(arch + format, { arch, format, bytes: bytes.length + (archs.get(arch + format)?.bytes ?? 0) });
@@ -46,11 +49,12 @@ export function inspect(path: string, env: Env): Promise<Inspection> {
   });
 }
 
-async function inspectorFor(env: Env, reader: Reader): Promise<Inspector> {
-  const clangs = await findClangs([`${env.ROCM_PATH ?? '/opt/rocm'}/llvm/bin`], env, reader);
-  const llvm = clangs.map((clang) => dirname(realpathSync(clang)));
+async function inspectorFor(platforms: readonly Platform[], env: Environment, reader: Reader): Promise<Inspector> {
+  const compilers = await Promise.all(platforms.map((platform) => compilersOf(platform, env, reader)));
+  const beside = compilers.flat().flatMap((path) => (existsSync(path) ? dirname(realpathSync(path)) : []));
   return {
-    findTool: (name, folders = llvm) => findProgram(name, [...folders, env.PATH].join(':'), reader),
+    env,
+    findTool: (name, folders = beside) => findProgram(name, [...folders, env.PATH].join(':'), reader),
     run: (tool, bytes, args) =>
       inPrivateFolder(async (folder) => {
         const file = `${folder}/code`;

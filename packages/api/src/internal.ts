@@ -2,48 +2,51 @@
 import {
   type Arch,
   type BuildOptions,
-  type CommandSurvey,
+  type CommandExplanation,
   type Config,
   cleanProject,
+  explainProject,
+  type Launched,
+  type LaunchOptions,
+  launchCommand,
   OnDemand,
   parseArchs,
-  surveyProject,
 } from '@offload/project';
-import { edition } from './built-ins.ts';
+import { builtIns } from './built-ins.ts';
+import { platformsOf } from './surroundings.ts';
 
 export { compareArchs, copyAtomically, FOLLOWS, killTree, Problem, strayProcesses } from '@offload/core';
+export { suggest } from '@offload/plugin';
 export { nodeApiFlags } from '@offload/plugin-addon';
 export {
   CONFIG_NAMES,
-  type CommandSurvey,
+  type CommandExplanation,
   type Demanded,
   errorEvent,
   type OnDemand,
   type PastJob,
-  suggest,
 } from '@offload/project';
 export { version } from './built-ins.ts';
 export * from './cache.ts';
 export { examineMachine, examineRemote, type PlatformReport } from './doctor.ts';
 export { type Inspection, inspect } from './inspect.ts';
-export { launch } from '../../project/src/session/launch.ts';
 
-export function survey(options: BuildOptions): Promise<CommandSurvey[]> {
-  return surveyProject(options, edition);
+export function launch(argv: readonly string[], options: LaunchOptions): Promise<Launched> {
+  return launchCommand(argv, options, builtIns);
+}
+
+export function explainCommands(options: BuildOptions): Promise<CommandExplanation[]> {
+  return explainProject(options, builtIns);
 }
 
 export function clean(options: BuildOptions): Promise<number> {
-  return cleanProject(options, edition);
+  return cleanProject(options, builtIns);
 }
 
 export function readArchs(entries: readonly string[]): Arch[] {
-  return parseArchs(
-    entries,
-    () => '--arch',
-    edition.plugins.flatMap((plugin) => plugin.toolchains ?? []),
-  );
+  return parseArchs(entries, () => '--arch', platformsOf(builtIns.plugins));
 }
 
 export function onDemand(options: BuildOptions, extra: Partial<Config>): OnDemand {
-  return new OnDemand(options, extra, edition);
+  return new OnDemand(options, extra, builtIns);
 }

@@ -1,41 +1,4 @@
-/** Device code for one arch, found inside a file. */
-export interface Image {
-  arch: string;
-  /** `code object`, `cubin`, `PTX` or `bitcode`. */
-  format: string;
-  bytes: Buffer;
-}
-
-export interface Kernel {
-  arch: string;
-  name: string;
-  /** Such as `24 vector, 18 scalar`. */
-  registers: string;
-  sharedBytes: number;
-  /** Memory for each thread's spilled registers and its stack. */
-  scratchBytes: number;
-  /** Spilled registers, where the tool counts them. */
-  spills?: number;
-}
-
-/** What one platform finds in a file. `missing` names a tool that would tell more. */
-export interface Findings {
-  images: Image[];
-  kernels: Kernel[];
-  missing?: string | undefined;
-}
-
-/** What an inspection may use. */
-export interface Inspector {
-  /** The path of the newest LLVM tool of that name, or of a program on the `PATH` or in the folders. */
-  findTool(name: string, folders?: string[]): string | undefined;
-  /** Runs a tool on some bytes, which `args` gets as a file in a private folder. `output` is what it wrote to `FILE.out`. */
-  run(
-    tool: string,
-    bytes: Buffer,
-    args: (file: string) => string[],
-  ): Promise<{ stdout: string; output: Buffer | undefined }>;
-}
+import type { Image } from '@offload/plugin';
 
 /** Containers are found by their magic, so an executable, an archive and a bare fat binary need no parser each. */
 export function* offsetsOf(file: Buffer, magic: string | Buffer): Generator<number> {
@@ -75,4 +38,9 @@ export function unlinkedImages(file: Buffer, triple: string, elf: string): Image
       ? { arch: strings.get('arch') ?? '', format: formatOf(bytes, elf), bytes }
       : [];
   });
+}
+
+/** The same bytes, with the means to search them. */
+export function asBuffer({ buffer, byteOffset, length }: Uint8Array): Buffer {
+  return Buffer.from(buffer, byteOffset, length);
 }

@@ -2,12 +2,10 @@ import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { formatDepfile, parseDepfile, parseLinkerDepfile, scanSource, splitResponseFile } from '@offload/cc';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
-import { formatDepfile, parseDepfile, parseLinkerDepfile } from '../../cc/src/trace/depfile.ts';
 import { parseJobList } from './driver/job-list.ts';
-import { splitResponseFile } from '../../cc/src/command/response-file.ts';
-import { scanSource } from '../../cc/src/trace/source-scan.ts';
 
 const cwd = mkdtempSync(join(tmpdir(), 'offload-test-'));
 afterAll(() => rmSync(cwd, { recursive: true }));

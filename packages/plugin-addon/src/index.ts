@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { basename, dirname, join } from 'node:path';
-import { type Kind, type Plugin, projectPath } from '@offload/project';
+import { type Kind, type Plugin, projectPath } from '@offload/plugin';
 
 /** A package's folder, as seen from a file. */
 function packageFolder(name: string, from: string): string | undefined {

@@ -1,6 +1,5 @@
 import type { Fault } from '@offload/clang';
-import { Problem, type Reader } from '@offload/core';
-import { type ArchNames, listed, type ToolchainRequest } from '@offload/project';
+import { type ArchNames, listed, Problem, type Reader, type ToolchainRequest } from '@offload/plugin';
 
 export const archNames: ArchNames = {
   example: 'sm_90',

@@ -1,6 +1,6 @@
-import { chooseClang, findFlag, offloadToolchain, resolveNative, sdkFlagsIn } from '@offload/clang';
-import { Problem, type Reader } from '@offload/core';
-import type { Kind, Platform, Plugin } from '@offload/project';
+import { asBuffer, findFlag } from '@offload/cc';
+import { chooseClang, clangToolchain, findClangs, resolveNative, sdkFlagsIn } from '@offload/clang';
+import { type Kind, type Platform, type Plugin, Problem, type Reader } from '@offload/plugin';
 import { archFault, archFlags, archNames, checkVirtualArchs, isVirtual } from './archs.ts';
 import { findToolkit, type Toolkit } from './toolkit.ts';
 
@@ -14,9 +14,11 @@ const cuda: Platform = {
   languages: { cuda: ['.cu'] },
   variables: { cuda: 'CUDACXX' },
   archs: archNames,
+  compilers: (env, reader) => findClangs([], env, reader),
+  inspect: async (file, inspector) => (await import('./inspect.ts')).inspectCuda(asBuffer(file), inspector),
 
   async find(request, reader) {
-    const { named, flags, env, exact, supportDir } = request;
+    const { named, flags, env, supportDir } = request;
     const wanted = await resolveNative(request.archs, 'nvptx-arch', [], env, reader);
     checkVirtualArchs(wanted);
     const toolkit = findToolkit(request, reader);
@@ -60,30 +62,27 @@ const cuda: Platform = {
     const stubFlags = stubs.length > 0 && supportDir ? ['-idirafter', supportDir] : [];
     if (supportDir) for (const stub of stubs) reader.write(`${supportDir}/${stub}`, '');
 
-    return offloadToolchain(
-      { compiler, isClang: true, env, exact },
-      {
-        sdk: `the toolkit in ${root}`,
-        language: 'cuda',
-        archs: wanted.map((arch) => arch.name),
-        sdkFlags: [...sdkFlags, ...stubFlags],
-        archFlags,
-        rdcFlags,
-        deviceLinkFlags: ['--offload-link'],
-        hostFlags: [
-          ...(includeDir === '/usr/include' ? [] : ['-isystem', includeDir]),
-          ...headerFlags.filter((flag) => flag !== `-isystem${includeDir}`),
-        ],
-        libraries: [
-          ...(libraryDir ? [`-L${libraryDir}`, '-Xlinker', `-rpath=${libraryDir}`] : []),
-          '-lcudart_static',
-          '-ldl',
-          '-lrt',
-          '-lpthread',
-        ],
-      },
-      reader,
-    );
+    return clangToolchain(compiler, request, reader, {
+      sdk: `the toolkit in ${root}`,
+      language: 'cuda',
+      archs: wanted.map((arch) => arch.name),
+      sdkFlags: [...sdkFlags, ...stubFlags],
+      archFlags,
+      rdcFlags,
+      deviceLinkFlags: ['--offload-link'],
+      hostFlags: [
+        ...(includeDir === '/usr/include' ? [] : ['-isystem', includeDir]),
+        ...headerFlags.filter((flag) => flag !== `-isystem${includeDir}`),
+      ],
+      libraries: [
+        ...(libraryDir ? [`-L${libraryDir}`, '-Xlinker', `-rpath=${libraryDir}`] : []),
+        '-lcudart_static',
+        '-ldl',
+        '-lrt',
+        '-lpthread',
+      ],
+      bitcode: { archs: real.map((arch) => arch.name), flags: ['--offload-device-only', '-emit-llvm'] },
+    });
   },
 };
 
@@ -125,4 +124,3 @@ const fatbin: Kind = {
 };
 
 export const cudaPlugin: Plugin = { name: 'cuda', toolchains: [cuda], kinds: { fatbin } };
-export { inspectCuda } from './inspect.ts';

@@ -1,12 +1,5 @@
-import {
-  type Findings,
-  field,
-  type Image,
-  type Inspector,
-  type Kernel,
-  offsetsOf,
-  unlinkedImages,
-} from '@offload/clang';
+import { field, offsetsOf, unlinkedImages } from '@offload/cc';
+import type { Findings, Image, Inspector, Kernel } from '@offload/plugin';
 
 const FATBIN = Buffer.from([0x50, 0xed, 0x55, 0xba, 0x01, 0x00, 0x10, 0x00]);
 const FORMATS: Record<number, string> = { 1: 'PTX', 2: 'cubin' };
@@ -16,11 +9,7 @@ const SUFFIXES = [
   [0x200000, 'f'],
 ] as const;
 
-export async function inspectCuda(
-  file: Buffer,
-  inspector: Inspector,
-  env: Record<string, string | undefined>,
-): Promise<Findings> {
+export async function inspectCuda(file: Buffer, inspector: Inspector): Promise<Findings> {
   const fatbins = [...offsetsOf(file, FATBIN)].map((start) =>
     file.subarray(start, start + 16 + field(file, start + 8, 8)),
   );
@@ -28,6 +17,7 @@ export async function inspectCuda(
   const images = [...fatbins.flatMap(imagesIn), ...unlinked];
   if (images.length === 0) return { images, kernels: [] };
 
+  const { env } = inspector;
   const toolkits = [env.CUDA_PATH, env.CUDA_HOME, '/usr/local/cuda', '/opt/cuda'];
   const cuobjdump = inspector.findTool(
     'cuobjdump',

@@ -1,8 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { lastValue, searchPath } from '@offload/clang';
-import { findProgram, type Reader, under } from '@offload/core';
-import type { ToolchainRequest } from '@offload/project';
+import { lastValue, userPath } from '@offload/cc';
+import { findProgram, type Reader, type ToolchainRequest, under } from '@offload/plugin';
 
 export interface Toolkit {
   root: string;
@@ -30,7 +29,7 @@ export function findToolkit({ flags, env }: ToolchainRequest, reader: Reader): T
 
 function installations(env: ToolchainRequest['env'], reader: Reader): string[] {
   // The `nvcc` on the PATH may be a script far from its toolkit, so it is only one of the guesses.
-  const nvcc = findProgram('nvcc', searchPath(env), reader);
+  const nvcc = findProgram('nvcc', userPath(env), reader);
   const versioned = reader.list('/usr/local').filter((name) => name.startsWith('cuda-'));
   const version = (name: string): number =>
     name

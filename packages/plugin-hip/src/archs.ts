@@ -1,6 +1,5 @@
 import type { Fault } from '@offload/clang';
-import type { Reader } from '@offload/core';
-import { type ArchNames, listed } from '@offload/project';
+import { type ArchNames, listed, type Reader } from '@offload/plugin';
 
 const PROCESSOR = /^gfx(?:\d{2,3}[\da-f]|\d+(?:-\d)?-generic)$/;
 const FEATURE = /^(?:xnack|sramecc)[+-]$/;

@@ -1,5 +1,6 @@
-import { chooseClang, offloadToolchain, resolveNative, sdkFlagsIn } from '@offload/clang';
-import type { Kind, Platform, Plugin } from '@offload/project';
+import { asBuffer } from '@offload/cc';
+import { chooseClang, clangToolchain, findClangs, resolveNative, sdkFlagsIn } from '@offload/clang';
+import type { Kind, Platform, Plugin } from '@offload/plugin';
 import { archFault, archNames } from './archs.ts';
 import { findRocm } from './rocm.ts';
 
@@ -8,9 +9,11 @@ const hip: Platform = {
   languages: { hip: ['.hip'] },
   variables: { hip: 'HIPCXX' },
   archs: archNames,
+  compilers: (env, reader) => findClangs([`${env.ROCM_PATH ?? '/opt/rocm'}/llvm/bin`], env, reader),
+  inspect: async (file, inspector) => (await import('./inspect.ts')).inspectHip(asBuffer(file), inspector),
 
   async find(request, reader) {
-    const { named, flags, env, exact } = request;
+    const { named, flags, env } = request;
     const { root, deviceLibs, attempts, libraryDir } = findRocm(request, reader);
     const isSystem = root === undefined || root === '/usr';
     const sdkFolders = isSystem ? [] : [`${root}/llvm/bin`, `${root}/lib/llvm/bin`];
@@ -37,21 +40,18 @@ const hip: Platform = {
       reader,
     );
     const libraryFlags = isSystem ? [] : [`-L${libraryDir}`, '-Xlinker', `-rpath=${libraryDir}`];
-    return offloadToolchain(
-      { compiler, isClang: true, env, exact },
-      {
-        sdk: root && `ROCm in ${root}, with device libraries in ${deviceLibs ?? "clang's folders"}`,
-        language: 'hip',
-        archs,
-        sdkFlags,
-        archFlags: (archs) => archs.map((arch) => `--offload-arch=${arch}`),
-        rdcFlags: () => ['-fgpu-rdc'],
-        deviceLinkFlags: ['--hip-link'],
-        hostFlags: ['-D__HIP_PLATFORM_AMD__', ...(isSystem ? [] : ['-isystem', `${root}/include`])],
-        libraries: libraryDir === undefined ? [] : [...libraryFlags, '-lamdhip64'],
-      },
-      reader,
-    );
+    return clangToolchain(compiler, request, reader, {
+      sdk: root && `ROCm in ${root}, with device libraries in ${deviceLibs ?? "clang's folders"}`,
+      language: 'hip',
+      archs,
+      sdkFlags,
+      archFlags: (archs) => archs.map((arch) => `--offload-arch=${arch}`),
+      rdcFlags: () => ['-fgpu-rdc'],
+      deviceLinkFlags: ['--hip-link'],
+      hostFlags: ['-D__HIP_PLATFORM_AMD__', ...(isSystem ? [] : ['-isystem', `${root}/include`])],
+      libraries: libraryDir === undefined ? [] : [...libraryFlags, '-lamdhip64'],
+      bitcode: { archs, flags: ['--offload-device-only', '-emit-llvm', '--no-gpu-bundle-output'] },
+    });
   },
 };
 
@@ -80,4 +80,3 @@ const fatbin: Kind = {
 };
 
 export const hipPlugin: Plugin = { name: 'hip', toolchains: [hip], kinds: { fatbin } };
-export { inspectHip } from './inspect.ts';

@@ -1,13 +1,5 @@
-import {
-  type Findings,
-  field,
-  formatOf,
-  type Image,
-  type Inspector,
-  type Kernel,
-  offsetsOf,
-  unlinkedImages,
-} from '@offload/clang';
+import { asBuffer, field, formatOf, offsetsOf, unlinkedImages } from '@offload/cc';
+import type { Findings, Image, Inspector, Kernel } from '@offload/plugin';
 
 const BUNDLE = '__CLANG_OFFLOAD_BUNDLE__';
 const COMPRESSED = 'CCOB';
@@ -89,7 +81,7 @@ async function unbundle(bundle: Buffer, bundler: string, inspector: Inspector): 
       `-output=${path}.out`,
     ];
     const bytes = arch && (await inspector.run(bundler, bundle, args)).output;
-    if (bytes) images.push({ arch, format: formatOf(bytes, CODE_OBJECT), bytes });
+    if (bytes) images.push({ arch, format: formatOf(asBuffer(bytes), CODE_OBJECT), bytes });
   }
   return images;
 }

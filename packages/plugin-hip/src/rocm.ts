@@ -1,7 +1,6 @@
 import { dirname } from 'node:path';
-import { findFlag, lastValue, searchPath } from '@offload/clang';
-import { findProgram, type Reader } from '@offload/core';
-import type { ToolchainRequest } from '@offload/project';
+import { findFlag, lastValue, userPath } from '@offload/cc';
+import { findProgram, type Reader, type ToolchainRequest } from '@offload/plugin';
 
 export interface Rocm {
   /** None if no installation has the runtime's headers. */
@@ -43,7 +42,7 @@ export function findRocm({ flags, env }: ToolchainRequest, reader: Reader): Rocm
 }
 
 function installations(env: ToolchainRequest['env'], reader: Reader): string[] {
-  const hipconfig = findProgram('hipconfig', searchPath(env), reader);
+  const hipconfig = findProgram('hipconfig', userPath(env), reader);
   const versioned = reader.list('/opt').filter((name) => name.startsWith('rocm-'));
   const newestFirst =
     versioned.length > 1 ? versioned.sort((a, b) => b.localeCompare(a, 'en', { numeric: true })) : versioned;

@@ -1,8 +1,9 @@
 import { basename } from 'node:path';
-import type { Command } from '@offload/core';
-import type { Kind, Target } from '@offload/project';
+import type { Command, Kind, Target } from '@offload/plugin';
 
 const POSITION_INDEPENDENT = { flags: ['-fPIC'] };
+/** For a toolchain that doesn't say how to ask for bitcode. */
+const DEVICE_BITCODE = ['--offload-device-only', '-emit-llvm'];
 
 export const executable: Kind = {
   // Its libraries may hold all of the code.
@@ -47,14 +48,10 @@ export const bitcode: Kind = {
         "Remove it, or give it a group's `language`.",
       );
     const tool = await target.tool('llvm-link');
-    const flags = [
-      '--offload-device-only',
-      '-emit-llvm',
-      ...(target.platform === 'hip' ? ['--no-gpu-bundle-output'] : []),
-    ];
+    const { archs, flags } = target.toolchain?.bitcode ?? { archs: target.archs, flags: DEVICE_BITCODE };
     const commands: Command[] = [];
     const outputs: string[] = [];
-    for (const arch of target.archs.filter((arch) => !arch.startsWith('compute_'))) {
+    for (const arch of archs) {
       const output = `${target.outputPath(target.name).replace(/\.bc$/, '')}.${arch}.bc`;
       const modules = await target.compile({ flags, rdc: true, arch, extension: '.bc' });
       commands.push(...modules, combine(target, modules, output, { step: 'device link', arch, tool, before: ['-o'] }));

@@ -1,5 +1,4 @@
-import { findProgram, type Plan, type Reader } from '@offload/core';
-import { type Kind, projectPath, type Target } from '@offload/project';
+import { findProgram, type Kind, type Plan, projectPath, type Reader, type Target } from '@offload/plugin';
 
 /** A generator sees little of the environment, since its result is cached. These may change that result. */
 const KEYED = ['LD_LIBRARY_PATH', 'PYTHONPATH', 'NODE_PATH', 'NODE_OPTIONS', 'SOURCE_DATE_EPOCH'];

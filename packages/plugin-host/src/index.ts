@@ -1,4 +1,4 @@
-import type { Plugin } from '@offload/project';
+import type { Plugin } from '@offload/plugin';
 import { archive, bitcode, executable, shared } from './binaries.ts';
 import { command } from './command.ts';
 import { host } from './toolchain.ts';

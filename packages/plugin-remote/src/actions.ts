@@ -1,16 +1,16 @@
 import { basename } from 'node:path';
 import { status } from '@grpc/grpc-js';
-import { type Action, type ActionResult, digestOfJson, type Program } from '@offload/core';
+import { type Action, type ActionResult, digestOfJson, type Program } from '@offload/plugin';
 import type { Capabilities } from './capabilities.ts';
 import type { Downloads } from './downloads.ts';
 import { hasStatus, Miss } from './faults.ts';
 import type { Caller, Operations } from './operations.ts';
 import { fromWire } from './protocol.ts';
 import type { Server } from './server.ts';
-import type { Task } from './task.ts';
+import type { RemoteTask } from './task.ts';
 
 /** How a program is started on a worker. */
-type Start = Pick<Task, 'argv' | 'env' | 'inputs'>;
+type Start = Pick<RemoteTask, 'argv' | 'env' | 'inputs'>;
 
 /** The compiler's first upload may take this many timeouts before it counts as waiting for a worker. */
 const UPLOAD_TIMEOUTS = 8;

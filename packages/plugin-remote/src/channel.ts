@@ -5,7 +5,7 @@ import type { Socket } from 'node:net';
 import { Readable, type Writable } from 'node:stream';
 import { Client, credentials, Metadata } from '@grpc/grpc-js';
 import { decode, encode, METADATA_HEADER, METHODS, type Messages, type Method, type Response } from './protocol.ts';
-import type { Settings } from './settings.ts';
+import type { ServerSettings } from './settings.ts';
 
 const OPTIONS = {
   // We retry whole operations ourselves.
@@ -34,7 +34,7 @@ export class Channel {
   readonly #open = new Set<{ cancel(): void }>();
   readonly #sockets = new Set<Socket>();
 
-  constructor({ address, tls, headers }: Settings) {
+  constructor({ address, tls, headers }: ServerSettings) {
     const security = tls ? credentials.createSsl(tls.ca, tls.key, tls.cert) : credentials.createInsecure();
     this.#client = new Client(`dns:${address}`, security, OPTIONS);
     const about = { tool: { name: 'offload-build' }, invocation: randomUUID() };

@@ -3,7 +3,7 @@ import { Downloads } from './downloads.ts';
 import { Entries } from './entries.ts';
 import { Operations } from './operations.ts';
 import { type Context, Server } from './server.ts';
-import type { Settings } from './settings.ts';
+import type { ServerSettings } from './settings.ts';
 import { Uploads } from './uploads.ts';
 
 export interface Client {
@@ -13,7 +13,7 @@ export interface Client {
   actions: Actions;
 }
 
-export function connect(settings: Settings, context: Context): Client {
+export function connect(settings: ServerSettings, context: Context): Client {
   const server = new Server(settings, context);
   const uploads = new Uploads(server);
   const downloads = new Downloads(server, uploads);

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { status } from '@grpc/grpc-js';
-import { type Digest, digestOf, isDigest, sizeOf } from '@offload/core';
+import { type Digest, digestOf, isDigest, sizeOf } from '@offload/plugin';
 import pLimit from 'p-limit';
 import { hasStatus, Miss } from './faults.ts';
 import { fromWire, type WireDigest } from './protocol.ts';
@@ -48,13 +48,13 @@ export class Downloads {
       for await (const { data } of server.stream('Read', [{ resource: resourceName(server, 'blobs', digest) }])) {
         size += data.length;
         if (size > sizeOf(digest)) return;
-        server.patience.moved(data.length);
+        server.budget.moved(data.length);
         hash.update(data);
         onChunk(data);
       }
     };
     try {
-      if (isDigest(digest) && sizeOf(digest) > 0) await this.#limit(() => server.patience.watch(receive()));
+      if (isDigest(digest) && sizeOf(digest) > 0) await this.#limit(() => server.budget.watch(receive()));
     } catch (error) {
       if (!hasStatus(error, status.NOT_FOUND)) throw error;
       this.#uploads.forget([{ digest }]);

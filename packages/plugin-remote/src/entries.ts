@@ -1,5 +1,5 @@
 import { status } from '@grpc/grpc-js';
-import { type Content, type Digest, digestOf } from '@offload/core';
+import { type Content, type Digest, digestOf } from '@offload/plugin';
 import pLimit from 'p-limit';
 import type { Downloads } from './downloads.ts';
 import { hasStatus, Miss } from './faults.ts';

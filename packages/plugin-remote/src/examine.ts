@@ -1,6 +1,6 @@
-import { digestOf } from '@offload/core';
+import { digestOf } from '@offload/plugin';
 import { connect } from './client.ts';
-import type { Settings } from './settings.ts';
+import type { ServerSettings } from './settings.ts';
 
 export interface ServerReport {
   url: string;
@@ -16,7 +16,7 @@ const FIXES: [RegExp, string][] = [
 ];
 
 /** Asks what the server can do, and looks an entry up. It stores nothing. */
-export async function examine(settings: Settings): Promise<ServerReport> {
+export async function examine(settings: ServerSettings): Promise<ServerReport> {
   const { url } = settings;
   let fault = '';
   const warn = (message: string): void => {

@@ -1,7 +1,7 @@
 import { status } from '@grpc/grpc-js';
-import { messageOf } from '@offload/core';
+import { messageOf } from '@offload/plugin';
 import type { Status } from './protocol.ts';
-import type { Settings } from './settings.ts';
+import type { ServerSettings } from './settings.ts';
 
 /** The operation has no result, but the server is fit for others. A message, if there is one, is a warning. */
 export class Miss extends Error {}
@@ -34,7 +34,7 @@ export function throwIfFailed(result: Status | null): void {
 }
 
 /** One line without the headers' values, which a server may quote. */
-export function describeFault(error: unknown, { headers }: Settings): string {
+export function describeFault(error: unknown, { headers }: ServerSettings): string {
   const secrets = headers.flatMap(([, value]) => [value, value.split(' ').at(-1) ?? '']).filter(Boolean);
   const text = secrets.reduce((text, secret) => text.replaceAll(secret, '[hidden]'), messageOf(error));
   return (text.split('\n', 1)[0] ?? '').replace(/^\d+ |[. ]*Resolution note:.*/g, '').slice(0, 300);

@@ -1,18 +1,18 @@
-import type { Plugin, RemoteRequest } from '@offload/project';
+import type { Plugin, RemoteRequest } from '@offload/plugin';
 import type { Client } from './client.ts';
 import type { ServerReport } from './examine.ts';
-import { readSettings, type Settings, type SettingsSource } from './settings.ts';
+import { readSettings, type ServerSettings, type SettingsSource } from './settings.ts';
 
 export type { ServerReport };
 
 /** Loading gRPC takes longer than a whole no-op, so it waits for the first call. */
 class LazyClient {
-  readonly settings: Settings;
+  readonly settings: ServerSettings;
   readonly #request: RemoteRequest;
   #loading: Promise<Client> | undefined;
   loaded: Client | undefined;
 
-  constructor(settings: Settings, request: RemoteRequest) {
+  constructor(settings: ServerSettings, request: RemoteRequest) {
     this.settings = settings;
     this.#request = request;
   }

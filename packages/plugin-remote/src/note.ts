@@ -1,5 +1,5 @@
 import { mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { shortName } from '@offload/core';
+import { shortName } from '@offload/plugin';
 
 /** How long a server that was given up is left alone by a watch, or by launchers. */
 export const PAUSE_MS = 600_000;

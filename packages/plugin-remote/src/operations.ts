@@ -1,10 +1,10 @@
 import { status } from '@grpc/grpc-js';
-import type { Digest } from '@offload/core';
+import type { Digest } from '@offload/plugin';
 import type { Capabilities } from './capabilities.ts';
 import { Glitch, hasStatus, Miss, mayPass, throwIfFailed } from './faults.ts';
-import { type ActionResult, decode, type Messages, toWire } from './protocol.ts';
+import { decode, type Messages, toWire, type WireResult } from './protocol.ts';
 import type { Server } from './server.ts';
-import { describeTask, type Task } from './task.ts';
+import { describeTask, type RemoteTask } from './task.ts';
 import type { Uploads } from './uploads.ts';
 
 /** Whoever waits for a task. */
@@ -25,7 +25,7 @@ export class Operations {
     this.#uploads = uploads;
   }
 
-  async run(task: Task, capabilities: Capabilities, caller: Caller): Promise<ActionResult> {
+  async run(task: RemoteTask, capabilities: Capabilities, caller: Caller): Promise<WireResult> {
     const { action, contents } = describeTask(task, this.#server.settings, capabilities);
     await this.#uploads.ensure(contents, capabilities);
     caller.onAccepted();
@@ -71,7 +71,7 @@ export class Operations {
     }
   }
 
-  /** A job may rightly be silent for minutes, so patience watches small questions in its stead. */
+  /** A job may rightly be silent for minutes, so the wait budget watches small questions in its stead. */
   #takePulse(): void {
     const server = this.#server;
     const { instance, timeoutMs } = server.settings;

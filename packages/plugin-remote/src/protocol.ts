@@ -1,4 +1,4 @@
-import { type Digest, sizeOf } from '@offload/core';
+import { type Digest, sizeOf } from '@offload/plugin';
 import protobuf from 'protobufjs';
 
 /**
@@ -75,7 +75,7 @@ interface Pair {
   value?: string | undefined;
 }
 
-export interface ActionResult {
+export interface WireResult {
   outputFiles: Node[];
   exitCode: number;
   stdout: Uint8Array;
@@ -100,8 +100,8 @@ export interface Messages {
     doNotCache?: true | undefined;
     platform?: { properties: Pair[] } | undefined;
   };
-  ActionResult: ActionResult;
-  ExecuteResponse: { result: ActionResult | null; status: Status | null };
+  ActionResult: WireResult;
+  ExecuteResponse: { result: WireResult | null; status: Status | null };
   Operation: { name: string; done: boolean; error: Status | null; response: { value: Uint8Array } | null };
   RequestMetadata: { tool: { name: string }; invocation: string };
   Capabilities: {
@@ -117,7 +117,7 @@ export interface Messages {
   };
   GetCapabilities: { instance: string };
   GetActionResult: { instance: string; action: WireDigest; inlineStdout: boolean };
-  UpdateActionResult: { instance: string; action: WireDigest; result: Partial<ActionResult> };
+  UpdateActionResult: { instance: string; action: WireDigest; result: Partial<WireResult> };
   FindMissingBlobs: { instance: string; digests: WireDigest[] };
   MissingBlobs: { digests: WireDigest[] };
   BatchUpdateBlobs: { instance: string; blobs: { digest: WireDigest; data: Uint8Array }[] };

@@ -1,12 +1,12 @@
 import { setTimeout as pause } from 'node:timers/promises';
-import type { RemoteRequest } from '@offload/project';
+import type { RemoteRequest } from '@offload/plugin';
 import { type Capabilities, capabilitiesFrom } from './capabilities.ts';
 import { Channel } from './channel.ts';
 import { describeFault, Glitch, Miss, mayPass } from './faults.ts';
 import { Note, PAUSE_MS } from './note.ts';
 import type { Messages, Method, Response } from './protocol.ts';
-import type { Settings } from './settings.ts';
-import { Patience } from './wait-budget.ts';
+import type { ServerSettings } from './settings.ts';
+import { WaitBudget } from './wait-budget.ts';
 
 /** They are given up one by one, but the others need the cache. */
 type Service = 'cache' | 'upload' | 'execution';
@@ -22,8 +22,8 @@ const WITHOUT: Record<Service, string> = {
 
 /** A server that may misbehave: each operation on it ends, with a result or with nothing. */
 export class Server {
-  readonly settings: Settings;
-  readonly patience: Patience;
+  readonly settings: ServerSettings;
+  readonly budget: WaitBudget;
   readonly #context: Context;
   readonly #note: Note | undefined;
   readonly #knownToFail: boolean;
@@ -33,17 +33,17 @@ export class Server {
   readonly #channels = new Map<'data' | 'execution', Channel>();
   #capabilities: Promise<Capabilities> | undefined;
 
-  constructor(settings: Settings, context: Context) {
+  constructor(settings: ServerSettings, context: Context) {
     this.settings = settings;
     this.#context = context;
     this.#note = context.notesDir ? new Note(context.notesDir, settings.url) : undefined;
     this.#knownToFail = this.#note?.has('warned') ?? false;
-    this.patience = new Patience(settings.timeoutMs, () => {
+    this.budget = new WaitBudget(settings.timeoutMs, () => {
       this.stop('cache', `it kept us waiting for ${settings.timeoutMs / 1000} s`);
       this.#note?.write('silent');
     });
     this.#waitedBefore = Number(this.#note?.read('waited')) || 0;
-    this.patience.spentMs = this.#waitedBefore;
+    this.budget.spentMs = this.#waitedBefore;
     context.signal?.addEventListener('abort', this.close);
     if (this.#note?.has('stalled')) this.#stoppedUntil.set('execution', Number.POSITIVE_INFINITY);
     if (this.#note?.has('silent') || context.signal?.aborted) this.close();
@@ -72,7 +72,7 @@ export class Server {
         }
         const ms = mayPass(error) ? backoff.shift() : undefined;
         if (ms === undefined) this.stop(service, describeFault(error, this.settings));
-        else await this.patience.watch(pause(ms * (0.75 + Math.random() / 2)), 0);
+        else await this.budget.watch(pause(ms * (0.75 + Math.random() / 2)), 0);
       }
     }
     return undefined;
@@ -87,10 +87,10 @@ export class Server {
       if (!last) throw new Glitch(`it gave no answer to ${method}`);
       return last;
     };
-    return this.patience.watch(answer());
+    return this.budget.watch(answer());
   }
 
-  /** The caller sees to it that patience watches the wait. */
+  /** The caller sees to it that the wait budget watches it. */
   stream<M extends Method>(
     method: M,
     requests: Iterable<Messages[M]> | AsyncIterable<Messages[M]>,
@@ -125,7 +125,7 @@ export class Server {
 
   readonly close = (): void => {
     this.#context.signal?.removeEventListener('abort', this.close);
-    if (this.patience.spentMs !== this.#waitedBefore) this.#note?.write('waited', `${this.patience.spentMs}`);
+    if (this.budget.spentMs !== this.#waitedBefore) this.#note?.write('waited', `${this.budget.spentMs}`);
     this.#stoppedUntil.set('cache', Number.POSITIVE_INFINITY);
     this.#hangUp();
   };
@@ -134,7 +134,7 @@ export class Server {
     for (const channel of this.#channels.values()) channel.close();
     this.#channels.clear();
     this.#capabilities = undefined;
-    this.patience.close();
+    this.budget.close();
   }
 
   #learnCapabilities(): Promise<Capabilities> {

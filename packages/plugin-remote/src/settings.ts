@@ -1,10 +1,9 @@
 import { readFileSync } from 'node:fs';
-import { messageOf, Problem } from '@offload/core';
-import type { RemoteRequest } from '@offload/project';
+import { messageOf, Problem, type RemoteRequest } from '@offload/plugin';
 
 export type SettingsSource = Pick<RemoteRequest, 'env' | 'remote' | 'file'>;
 
-export interface Settings {
+export interface ServerSettings {
   /** It holds no secret, so it may be shown. */
   url: string;
   /** `host:port` */
@@ -21,7 +20,7 @@ export interface Settings {
 const SWITCH: Record<string, boolean> = { 1: true, true: true, on: true, 0: false, false: false, off: false };
 
 /** The environment goes before the config. Nothing if neither names a server. */
-export function readSettings({ env, remote, file }: SettingsSource): Settings | undefined {
+export function readSettings({ env, remote, file }: SettingsSource): ServerSettings | undefined {
   const config = typeof remote === 'string' ? { url: remote } : (remote ?? {});
   const fromEnv = <T>(suffix: string, parse: (text: string, name: string) => T): T | undefined => {
     const name = `OFFLOAD_REMOTE${suffix}`;

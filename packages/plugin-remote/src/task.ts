@@ -1,13 +1,13 @@
-import type { Content, Digest } from '@offload/core';
+import type { Content, Digest } from '@offload/plugin';
 import type { Capabilities } from './capabilities.ts';
 import { type Node, toPairs, toWire } from './protocol.ts';
-import type { Settings } from './settings.ts';
+import type { ServerSettings } from './settings.ts';
 import { contentOf } from './uploads.ts';
 
 type Input = Content & { executable?: true };
 
 /** A process for a worker. */
-export interface Task {
+export interface RemoteTask {
   argv: string[];
   env: Record<string, string>;
   inputs: Record<string, Input>;
@@ -17,8 +17,8 @@ export interface Task {
 
 /** Gives the digest of a task's action, and every blob that a worker will ask for. */
 export function describeTask(
-  { argv, env, inputs, outputs, fresh }: Task,
-  settings: Settings,
+  { argv, env, inputs, outputs, fresh }: RemoteTask,
+  settings: ServerSettings,
   { minorVersion }: Capabilities,
 ): { action: Digest; contents: Content[] } {
   const contents: Content[] = Object.values(inputs);

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { type Content, type Digest, digestOf, sizeOf } from '@offload/core';
+import { type Content, type Digest, digestOf, sizeOf } from '@offload/plugin';
 import pLimit from 'p-limit';
 import type { Capabilities } from './capabilities.ts';
 import { Glitch, Miss, throwIfFailed } from './faults.ts';
@@ -79,7 +79,7 @@ export class Uploads {
     }
     const answer = await this.#server.ask('BatchUpdateBlobs', { instance: this.#server.settings.instance, blobs });
     for (const { status } of answer.blobs) throwIfFailed(status);
-    for (const { data } of blobs) this.#server.patience.moved(data.length);
+    for (const { data } of blobs) this.#server.budget.moved(data.length);
   }
 
   async #sendStream(content: Content): Promise<void> {
@@ -91,7 +91,7 @@ export class Uploads {
       for await (const data of chunksOf(content)) {
         yield { resource, offset, data, finish: offset + data.length === size };
         offset += data.length;
-        server.patience.moved(data.length);
+        server.budget.moved(data.length);
       }
     }
     const written = await server.ask('Write', writes());

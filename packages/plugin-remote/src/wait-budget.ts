@@ -7,7 +7,7 @@ const PROGRESS_BYTES = 1 << 16;
  * How long a whole build will wait for a server. Deadlines for single calls would add up, so all calls draw on one
  * budget: it runs down while any of them is late, and each prompt answer earns a little back.
  */
-export class Patience {
+export class WaitBudget {
   spentMs = 0;
   readonly #graceMs: number;
   readonly #budgetMs: number;

@@ -1,4 +1,4 @@
-import type { Arg, Job } from '@offload/core';
+import type { Arg, Job } from '@offload/plugin';
 
 /** Every value of an option that takes it as the next argument. */
 export function valuesOf(args: readonly Arg[], option: string): string[] {
@@ -33,24 +33,6 @@ export function without<T extends Arg>(args: readonly T[], options: readonly str
 
 export function tempOf(arg: Arg | undefined): string | undefined {
   return typeof arg === 'object' && 'temp' in arg ? arg.temp : undefined;
-}
-
-export function isCc1(job: Job): boolean {
-  return job.args[0] === '-cc1';
-}
-
-/** The driver ends every `cc1` line with `-x LANGUAGE INPUT`. */
-export function splitCc1(job: Job): { options: Arg[]; language: string; input: Arg } {
-  return { options: job.args.slice(0, -3), language: String(job.args.at(-2)), input: job.args.at(-1) ?? '' };
-}
-
-/** The options that make a `cc1` list every file that it reads. */
-export function depfileArgs(depfile: string): Arg[] {
-  return ['-dependency-file', { temp: depfile }, '-MT', 'x', '-sys-header-deps'];
-}
-
-export function withoutDepfile<T extends Arg>(args: readonly T[]): T[] {
-  return without(args, ['-dependency-file', '-MT'], /^-(?:sys-header-deps|MP)$/);
 }
 
 /** The same job, writing another temp in place of its `-o`. */

@@ -1,8 +1,9 @@
 import { cpus } from 'node:os';
 import { delimiter } from 'node:path';
+import { type DriverCommand, digestOfJson, type Environment } from '@offload/plugin';
 
-export type Env = Record<string, string>;
-export type UserEnv = Record<string, string | undefined>;
+/** The whole environment of a process that we start. */
+export type JobEnv = Record<string, string>;
 
 /** The variables that change what clang, its tools or the linker make. */
 const KEYED =
@@ -11,8 +12,8 @@ const KEYED =
 const HIPCC =
   /^(?:HIPCC_\w+|HIP_(?:PLATFORM|COMPILER|RUNTIME|CLANG_\w+|LIB_PATH|ROCCLR_HOME|COMPILE_CXX_AS_HIP)|HCC_AMDGPU_TARGET|DEVICE_LIB_PATH|HSA_PATH|CUDA_PATH)$/;
 
-function pick(env: UserEnv, names: RegExp): Env {
-  const picked: Env = {};
+function pick(env: Environment, names: RegExp): JobEnv {
+  const picked: JobEnv = {};
   for (const name of Object.keys(env).sort()) {
     const value = env[name];
     if (value !== undefined && names.test(name)) picked[name] = value;
@@ -21,12 +22,12 @@ function pick(env: UserEnv, names: RegExp): Env {
 }
 
 /** All that a job sees of the user's environment. */
-export function jobEnv(env: UserEnv): Env {
+export function jobEnv(env: Environment): JobEnv {
   return pick(env, KEYED);
 }
 
 /** The `PATH` without the folders that `npm run` adds, so that a build is the same with npm and without. */
-export function searchPath(env: UserEnv): string {
+export function userPath(env: Environment): string {
   const addedByNpm = /\/node_modules\/\.bin$|\/node-gyp-bin$/;
   return (env.PATH ?? '')
     .split(delimiter)
@@ -35,11 +36,19 @@ export function searchPath(env: UserEnv): string {
 }
 
 /** All that the driver sees of it. */
-export function driverEnv(env: UserEnv): Env {
-  return { ...jobEnv(env), ...pick(env, HIPCC), PATH: searchPath(env) };
+export function driverEnv(env: Environment): JobEnv {
+  return { ...jobEnv(env), ...pick(env, HIPCC), PATH: userPath(env) };
 }
 
 /** What `-march=native` and its kin stand for here, if a command has one. */
 export function processorFor(argv: readonly string[]): string | undefined {
   return argv.some((arg) => arg.endsWith('=native')) ? cpus()[0]?.model : undefined;
+}
+
+const envDigests = new WeakMap<Environment, string>();
+
+/** What a compiler's answers depend on, besides its arguments and the disk. */
+export function surroundingsOf({ compiler, args, env }: DriverCommand): unknown {
+  if (!envDigests.has(env)) envDigests.set(env, digestOfJson(driverEnv(env)));
+  return [envDigests.get(env), processorFor(compiler) ?? processorFor(args)];
 }

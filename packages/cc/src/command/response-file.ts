@@ -1,4 +1,4 @@
-import { Problem, type Reader } from '@offload/core';
+import { Problem, type Reader } from '@offload/plugin';
 
 const DEEPEST_NESTING = 32;
 const MOST_ARGUMENTS = 2_000_000;

@@ -1,11 +1,11 @@
-import { findProgram, type Job, type Plan, type Reader, under } from '@offload/core';
+import { type DriverCommand, findProgram, type Job, type Plan, type Reader, under } from '@offload/plugin';
 import { findFlag, lastValue } from '../command/args.ts';
-import type { DriverCommand } from '../../../clang/src/driver/plan.ts';
-import { explore, filesCompiled, filesLinked } from '../../../clang/src/driver/trace.ts';
-import { driverEnv, type Env } from '../command/environment.ts';
+import { driverEnv, type JobEnv } from '../command/environment.ts';
 import { expandResponseFiles } from '../command/response-file.ts';
-import { isWithin, type SearchPath, searchPathOf } from '../trace/include-path.ts';
 import { traceCompile } from '../trace/compile.ts';
+import { filesCompiled, filesLinked } from '../trace/depfile.ts';
+import { exploreCompile, exploreLink } from '../trace/failure.ts';
+import { type IncludePath, includePathOf, isWithin } from '../trace/include-path.ts';
 import { libraryFoldersOf, traceLink } from '../trace/link.ts';
 
 /** Flags that make GCC write more than its `-o`. */
@@ -16,10 +16,10 @@ const HIDDEN_INPUTS = /^-(?:fprofile-use|fauto-profile|fbranch-probabilities|fmo
 
 /** A host compiler other than clang has no graph to open: its command is one job. */
 export async function planGccCommand(
-  { argv: given, output, unit, env: userEnv }: DriverCommand,
+  { compiler, args: given, output, unit, env: userEnv }: DriverCommand,
   reader: Reader,
 ): Promise<Plan> {
-  const [tool = '', ...args] = expandResponseFiles(given, reader);
+  const [tool = '', ...args] = expandResponseFiles([...compiler, ...given], reader);
   const env = driverEnv(userEnv);
   const ask = (...question: string[]): Promise<string> =>
     reader.remember(['gcc', tool, question, env], async (reader) => {
@@ -62,11 +62,11 @@ export async function planGccCommand(
     return {
       jobs: [job],
       volatile,
-      explore,
+      explore: (_job, _run, reader) => exploreLink(args, folders, reader),
       trace: async (_, run, reader) => traceLink(filesLinked(run, reader), args, folders, reader),
     };
   }
-  const search = gccSearchPath(
+  const search = gccIncludePath(
     args,
     env,
     await ask(...layout, '-E', '-v', '-x', lastValue(args, '-x') ?? 'c++', '/dev/null'),
@@ -80,15 +80,17 @@ export async function planGccCommand(
     const untracked = read.find((path) => !isWithin(path, search.system) && isHidden(path));
     return untracked === undefined ? found : { ...found, volatile: `GCC doesn't say all that ${untracked} depends on` };
   };
+  const explore: Plan['explore'] = (_, run, reader) =>
+    exploreCompile([unit.source, ...filesCompiled(run)], args, search, reader);
   return { jobs: [job], volatile, trace, explore };
 }
 
-function gccSearchPath(args: string[], env: Env, verboseOutput: string): SearchPath {
+function gccIncludePath(args: string[], env: JobEnv, verboseOutput: string): IncludePath {
   const listed = /<\.\.\.> search starts here:\n([\s\S]*?)End of search list/.exec(verboseOutput)?.[1] ?? '';
   const absent = [...verboseOutput.matchAll(/^ignoring nonexistent directory "(.*)"$/gm)].map(
     (match) => match[1] ?? '',
   );
   const builtIn = [...absent, ...listed.split('\n').map((line) => line.trim())].filter(Boolean);
   const fromEnv = env.CPATH?.split(':').map((folder) => `-I${folder || '.'}`) ?? [];
-  return searchPathOf([...args, ...fromEnv, ...builtIn.flatMap((folder) => ['-internal-isystem', folder])]);
+  return includePathOf([...args, ...fromEnv, ...builtIn.flatMap((folder) => ['-internal-isystem', folder])]);
 }

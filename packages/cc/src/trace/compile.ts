@@ -1,8 +1,8 @@
 import { realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { type Arg, type Reader, type Trace, under } from '@offload/core';
+import { type Arg, type Reader, type Trace, under } from '@offload/plugin';
 import { findFlag, valuesOf } from '../command/args.ts';
-import { isWithin, lookUp, noteMiss, pathIn, type SearchPath } from './include-path.ts';
+import { type IncludePath, isWithin, lookUp, noteMiss, pathIn } from './include-path.ts';
 import { headerNamesIn, type Lookup, scanSource } from './source-scan.ts';
 
 interface Findings {
@@ -17,7 +17,7 @@ interface Findings {
 export interface Compile {
   args: readonly Arg[];
   env: Record<string, string>;
-  search: SearchPath;
+  search: IncludePath;
   /** From its depfile; the source first. */
   read: string[];
 }
@@ -63,13 +63,13 @@ export async function traceCompile({ args, env, search, read }: Compile, reader:
 
 /** Replays the look-ups of some files against the search path. */
 class Walk {
-  readonly #search: SearchPath;
+  readonly #search: IncludePath;
   readonly #read: Set<string>;
   readonly #reader: Reader;
   readonly #explained = new Set<string>();
   readonly #done = new Set<string>();
 
-  constructor(search: SearchPath, read: readonly string[], reader: Reader) {
+  constructor(search: IncludePath, read: readonly string[], reader: Reader) {
     this.#search = search;
     this.#read = new Set(read);
     this.#reader = reader;

@@ -1,3 +1,5 @@
+import type { Reader, Run } from '@offload/plugin';
+
 /** The prerequisites of the first rule in a compiler's depfile. */
 export function parseDepfile(text: string): string[] {
   const [rule = ''] = text.replace(/\\\r?\n/g, ' ').split('\n', 1);
@@ -51,4 +53,12 @@ export function formatDepfile(targets: readonly string[], paths: readonly string
   }
   const phonies = phony ? paths.slice(1).map((path) => `${escapePath(path)}:\n`) : [];
   return `${text}\n${phonies.join('')}`;
+}
+
+export function filesCompiled({ depfile, isTemp }: Run): string[] {
+  return parseDepfile(depfile).filter((path) => !isTemp(path));
+}
+
+export function filesLinked({ depfile, isTemp }: Run, reader: Reader): string[] {
+  return parseLinkerDepfile(depfile, (path) => reader.peek(path) === 'file').filter((path) => !isTemp(path));
 }

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
-import type { Arg, Reader } from '@offload/core';
+import type { Arg, Reader } from '@offload/plugin';
 import { valuesOf } from '../command/args.ts';
-import { isWithin, lookUp, noteMiss, type SearchPath } from './include-path.ts';
+import { type IncludePath, isWithin, lookUp, noteMiss } from './include-path.ts';
 import { scanSource } from './source-scan.ts';
 
 /**
@@ -11,7 +11,7 @@ import { scanSource } from './source-scan.ts';
 export function exploreCompile(
   start: readonly string[],
   args: readonly Arg[],
-  search: SearchPath,
+  search: IncludePath,
   reader: Reader,
 ): void {
   const forced = valuesOf(args, '-include').flatMap(

@@ -1,20 +1,17 @@
 import { normalize } from 'node:path';
-import type { Arg, Reader } from '@offload/core';
-import { valuesOf } from '../command/args.ts';
+import type { Arg, Reader } from '@offload/plugin';
 
 /** Where a compile looks for headers, in order. */
-export interface SearchPath {
+export interface IncludePath {
   /** For `"name"` alone, after the including file's own folder. */
   quoted: string[];
   angled: string[];
   /** Those of `angled` that hold system headers. */
   system: string[];
-  /** Those that the driver added itself: the toolchain's and the SDK's. */
-  builtIn: string[];
   embed: string[];
 }
 
-export function searchPathOf(args: readonly Arg[]): SearchPath {
+export function includePathOf(args: readonly Arg[]): IncludePath {
   const folders = (options: RegExp, within = args): string[] =>
     within.flatMap((arg, index) => {
       const before = within[index - 1];
@@ -27,14 +24,11 @@ export function searchPathOf(args: readonly Arg[]): SearchPath {
   const byLanguage = folders(args.at(-2) === 'c' ? /^-c-isystem/ : /^-cxx-isystem/);
   const system = unique([...folders(/^-isystem/), ...byLanguage, ...internal, ...folders(/^-idirafter/)]);
   const isSystem = new Set(system.map((folder) => normalize(folder)));
-  // The driver puts the SDK's options before the header that it forces in, and the user's after.
-  const forced = args.findIndex((arg) => typeof arg === 'string' && FORCED_WRAPPER.test(arg));
   return {
     quoted: folders(/^-iquote/),
     // A folder that is also a system folder keeps only that place.
     angled: [...unique(folders(/^-I/)).filter((folder) => !isSystem.has(normalize(folder))), ...system],
     system,
-    builtIn: unique([...internal, ...valuesOf(args.slice(0, Math.max(forced, 0)), '-idirafter').map(tidyFolder)]),
     embed: folders(/^--embed-dir=/),
   };
 }
@@ -50,8 +44,6 @@ export function renameFolders(args: readonly Arg[], quoted: boolean, names: Read
     return name === undefined ? arg : option + name;
   });
 }
-
-export const FORCED_WRAPPER = /^__clang_(?:hip|cuda)_runtime_wrapper\.h$/;
 
 export function isWithin(path: string, folders: readonly string[]): boolean {
   return folders.some((folder) =>
@@ -81,7 +73,7 @@ export function lookUp(name: string, folders: readonly string[], reader: Reader)
   return undefined;
 }
 
-function tidyFolder(folder: string): string {
+export function tidyFolder(folder: string): string {
   return folder.replace(/(?<=.)\/+$/, '').replace(/^(?:\.\/+)+(?=.)/, '');
 }
 

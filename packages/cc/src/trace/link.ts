@@ -1,5 +1,5 @@
 import { basename, dirname, normalize } from 'node:path';
-import type { Arg, Reader, Trace } from '@offload/core';
+import type { Arg, Reader, Trace } from '@offload/plugin';
 import { noteMiss } from './include-path.ts';
 import { withThinMembers } from './thin-archive.ts';
 

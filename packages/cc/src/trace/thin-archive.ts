@@ -1,6 +1,6 @@
 import { closeSync, openSync, readFileSync, readSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { type Reader, under } from '@offload/core';
+import { type Reader, under } from '@offload/plugin';
 
 const MAGIC = '!<thin>\n';
 const HEADER_BYTES = 60;

@@ -1,16 +1,15 @@
-import { compareArchs, findProgram, Problem, type Reader } from '@offload/core';
-import { driverEnv, type UserEnv } from '../../../cc/src/command/environment.ts';
+import { driverEnv } from '@offload/cc';
+import { compareArchs, type Environment, findProgram, Problem, type Reader, type RequestedArch } from '@offload/plugin';
 import { findClangs } from './find.ts';
-import type { Arch } from './probe.ts';
 
 /** Replaces `native` by the archs of this machine's GPUs, as the detector that comes with clang reports them. */
 export async function resolveNative(
-  archs: readonly Arch[],
+  archs: readonly RequestedArch[],
   detector: string,
   sdkFolders: string[],
-  env: UserEnv,
+  env: Environment,
   reader: Reader,
-): Promise<Arch[]> {
+): Promise<RequestedArch[]> {
   const native = archs.find((arch) => arch.name === 'native');
   if (!native) return [...archs];
   const [clang] = await findClangs(sdkFolders, env, reader);

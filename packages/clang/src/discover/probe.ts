@@ -1,16 +1,18 @@
 import { writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
-import { Problem, type Reader, type Remembering, under } from '@offload/core';
+import { driverEnv, inPrivateFolder, resolveCompiler } from '@offload/cc';
+import {
+  type Compiler,
+  type Environment,
+  type NamedCompiler,
+  Problem,
+  type Reader,
+  type Remembering,
+  type RequestedArch,
+  under,
+} from '@offload/plugin';
 import { type Listing, listJobs } from '../driver/listing.ts';
-import { driverEnv, type UserEnv } from '../../../cc/src/command/environment.ts';
-import { inPrivateFolder } from '../../../cc/src/command/private-folder.ts';
-import { type Compiler, findClangs, isClang, type NamedCompiler, resolveCompiler } from './find.ts';
-
-export interface Arch {
-  name: string;
-  /** The config key or option that asked for it. */
-  where: string;
-}
+import { findClangs, isClang } from './find.ts';
 
 /** Why a compiler won't do. */
 export interface Fault {
@@ -28,7 +30,7 @@ export interface Requirements {
   named: NamedCompiler | undefined;
   /** Where the SDK keeps a clang of its own. */
   sdkFolders: string[];
-  archs: readonly Arch[];
+  archs: readonly RequestedArch[];
   /** The flags that we add to find the SDK. Each set is tried in turn, while the driver refuses. */
   attempts: string[][];
   /** Those of the user's flags that bear on the SDK. */
@@ -54,7 +56,7 @@ const OLDEST = 17;
 const WITHOUT_HEADERS = /^(?:-nogpuinc|-nocudainc|--no-offload-inc)$/;
 
 /** Takes the first clang that knows the archs and compiles a kernel with this SDK. The newest is not always it. */
-export async function chooseClang(needs: Requirements, env: UserEnv, reader: Reader): Promise<Choice> {
+export async function chooseClang(needs: Requirements, env: Environment, reader: Reader): Promise<Choice> {
   const { named, title } = needs;
   const candidates: Compiler[] = named
     ? [resolveCompiler(named, env, reader)]
@@ -97,7 +99,7 @@ class Prober {
   readonly #env: Record<string, string>;
   readonly #reader: Reader;
 
-  constructor(needs: Requirements, env: UserEnv, reader: Reader) {
+  constructor(needs: Requirements, env: Environment, reader: Reader) {
     this.#needs = needs;
     this.#env = driverEnv(env);
     this.#reader = reader;
@@ -135,7 +137,7 @@ class Prober {
     return value;
   }
 
-  #argv(compiler: Compiler, sdkFlags: string[], archs: readonly Arch[]): string[] {
+  #argv(compiler: Compiler, sdkFlags: string[], archs: readonly RequestedArch[]): string[] {
     const { userFlags, language } = this.#needs;
     return [
       ...compiler,

@@ -1,8 +1,7 @@
 import { basename, dirname, extname } from 'node:path';
-import { type Arg, type Job, type Reader, tempsReadBy } from '@offload/core';
-import { depfileArgs, findFlag, lastValue, valuesOf, withoutDepfile } from '../../../cc/src/command/args.ts';
-import type { Env } from '../../../cc/src/command/environment.ts';
-import { withThinMembers } from '../../../cc/src/trace/thin-archive.ts';
+import { findFlag, type JobEnv, lastValue, valuesOf, withThinMembers } from '@offload/cc';
+import { type Arg, type Job, type Reader, tempsReadBy } from '@offload/plugin';
+import { depfileArgs, withoutDepfile } from './cc1.ts';
 import { type Listing, MARK, marked, SCRIPT_FATBIN, uniqueName } from './listing.ts';
 
 export interface Jobs {
@@ -10,9 +9,11 @@ export interface Jobs {
   deliver: Record<string, string>;
 }
 
+type Step = 'compile' | 'assemble' | 'bundle' | 'unbundle' | 'device link' | 'link';
+
 const ARCH_LIST = '__CUDA_ARCH_LIST__';
 const LINKER = /^(?:.*-)?(?:ld(?:\.\w+)?|lld|mold)(?:-\d+)?$/;
-const STEPS: [tool: RegExp, step: string][] = [
+const STEPS: [tool: RegExp, step: Step][] = [
   [/^(?:ptxas|llvm-mc|(?:.*-)?as)$/, 'assemble'],
   [/^(?:clang-offload-(?:bundler|packager)|llvm-offload-binary|fatbinary)$/, 'bundle'],
   [/^(?:nvlink|clang-nvlink-wrapper|llvm-link)$/, 'device link'],
@@ -35,7 +36,7 @@ const NAME_OPTIONS = [
 ];
 
 /** What a line of the job list does; nothing if it is not one that we know. */
-export function stepOf([tool = '', ...args]: readonly string[]): string | undefined {
+export function stepOf([tool = '', ...args]: readonly string[]): Step | undefined {
   if (args[0] === '-cc1') return 'compile';
   if (args[0] === '-cc1as' || lastValue(args, '-x') === 'assembler') return 'assemble';
   if (args.includes('-unbundle')) return 'unbundle';
@@ -51,7 +52,7 @@ export function outputsOf(line: readonly string[]): string[] {
 }
 
 /** Turns each line of the driver's answer into a job that writes only temps. */
-export function jobsFrom(listing: Listing, env: Env, reader: Reader): Jobs {
+export function jobsFrom(listing: Listing, env: JobEnv, reader: Reader): Jobs {
   const taken = new Set(
     listing.commands.flat().flatMap((arg) => arg.split(MARK).filter((_, index) => index % 2 === 1)),
   );
@@ -65,10 +66,9 @@ export function jobsFrom(listing: Listing, env: Env, reader: Reader): Jobs {
   const jobs = listing.commands.map((line) => {
     const job = jobFrom(withTempOutputs(line, finals), listing, env, reader);
     const [inherited, ...others] = new Set(tempsReadBy(job).flatMap((temp) => archs.get(temp) ?? []));
+    const step = stepOf(line);
     const arch =
-      job.step === 'bundle' || job.step === 'link'
-        ? undefined
-        : archOf(line, others.length > 0 ? undefined : inherited);
+      step === 'bundle' || step === 'link' ? undefined : archOf(line, others.length > 0 ? undefined : inherited);
     for (const output of job.outputs) archs.set(output, arch);
     return { ...job, arch, inputs: job.inputs?.filter((path) => !finals.has(path)) };
   });
@@ -83,7 +83,7 @@ function withTempOutputs(line: readonly string[], finals: Map<string, string>): 
   });
 }
 
-function jobFrom(line: string[], listing: Listing, env: Env, reader: Reader): Job {
+function jobFrom(line: string[], listing: Listing, env: JobEnv, reader: Reader): Job {
   const [tool = '', ...given] = line;
   const step = stepOf(line) ?? '';
   const args = withoutDepfile(given);

@@ -1,52 +1,40 @@
-import { readFileSync, realpathSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { basename, dirname, relative } from 'node:path';
-import { findProgram, type Job, type Plan, type Reader, shortName, under } from '@offload/core';
-import { findFlag, isCc1, lastValue, splitCc1, valuesOf } from '../../../cc/src/command/args.ts';
-import { formatDepfile, parseDepfile } from '../../../cc/src/trace/depfile.ts';
-import { driverEnv, type UserEnv } from '../../../cc/src/command/environment.ts';
-import { expandResponseFiles } from '../../../cc/src/command/response-file.ts';
-import { isWithin, searchPathOf } from '../../../cc/src/trace/include-path.ts';
+import {
+  driverEnv,
+  expandResponseFiles,
+  findFlag,
+  formatDepfile,
+  includePathOf,
+  isWithin,
+  lastValue,
+  parseDepfile,
+  valuesOf,
+} from '@offload/cc';
+import {
+  type Job,
+  type LaunchedCommand,
+  type OpenedCommand,
+  type PassThrough,
+  type Plan,
+  type Reader,
+  shortName,
+  under,
+} from '@offload/plugin';
+import { isCc1, splitCc1 } from './cc1.ts';
 import { outputsOf } from './jobs.ts';
 import { askDriver, type Listing, listJobs, MARK } from './listing.ts';
 import { findObstacle } from './obstacles.ts';
 import { planListing } from './plan.ts';
 
-export interface LaunchOptions {
-  env: UserEnv;
-  exact: boolean;
-  /** Absolute paths below this folder are made relative, so that other checkouts get hits. */
-  baseDir: string | undefined;
-}
-
-export type Launch =
-  | { passThrough: string }
-  | {
-      /** The command as it is run. */
-      argv: string[];
-      outputs: [string, ...string[]];
-      source: string | undefined;
-      /** The caller asked for colours, although it may not be a terminal. */
-      color: boolean;
-      plan(reader: Reader): Promise<Plan>;
-    };
-
-const CLANG_NAME = /(?:^|-)(?:amd)?clang(?:\+\+)?(?:-[\d.]+)?$|^hipcc(?:\.bin|\.pl)?$/;
 const NOT_A_BUILD =
   /^(?:-|-E|-M|-MM|-v|-###|-fsyntax-only|-MJ.*|--?(?:version|help|help-hidden|save-temps.*|print-.*|dump(?:machine|version).*)|--analyze|-fuse-cuid=random|-fproc-stat-report.*)$/;
 const CONFIGURE_PROBE =
   /(?:^|\/)(?:conftest\.\w+$|CMake(?:Tmp|Scratch)\/|CMake\w*Compiler(?:Id|ABI)|meson-private\/)|\bcmTC_\w+/;
 
 /** Opens a command that another build tool gave us, or says why it must go to its compiler untouched. */
-export async function openLaunch(
-  [name = '', ...given]: readonly string[],
-  options: LaunchOptions,
-  reader: Reader,
-): Promise<Launch> {
-  const compiler = findProgram(name, options.env.PATH, reader);
-  const names = compiler === undefined ? [] : [compiler, realpathSync(under(reader.root, compiler))];
-  if (compiler === undefined || !names.some((path) => CLANG_NAME.test(basename(path))))
-    return { passThrough: `${name} is not clang` };
-
+export async function openCommand(options: LaunchedCommand, reader: Reader): Promise<OpenedCommand | PassThrough> {
+  const { program: compiler, args: given } = options;
   const expanded = expandResponseFiles(given, reader);
   const flag = findFlag(expanded, NOT_A_BUILD);
   if (flag !== undefined) return { passThrough: `${flag} is not a build of files` };
@@ -78,11 +66,12 @@ export async function openLaunch(
     ? answer
     : withPinnedCuids(answer, output, reader.root, options.baseDir);
   return {
-    argv,
     outputs: [output, ...others],
     source: compiles[0]?.at(-1),
     color: compiles.some((line) => line.includes('-fcolor-diagnostics')),
     plan: async (reader) => withDepfiles(await planListing(listing, { env, exact: options.exact }, reader), compiles),
+    // For any other tool that fails, and for a crash, the driver has words and an exit status of its own.
+    speaksForCompiler: (job, exitStatus) => isCc1(job) && exitStatus === 1,
   };
 }
 
@@ -132,7 +121,7 @@ function withDepfiles(plan: Plan, compiles: string[][]): Plan {
           parseDepfile(readFileSync(await fetch(job.depfile ?? ''), 'utf8')),
         ),
       );
-      const { system, angled, quoted } = searchPathOf(line);
+      const { system, angled, quoted } = includePathOf(line);
       // A header counts as the user's when one of their folders is at least as near to it as any system folder.
       const own = [dirname(line.at(-1) ?? ''), ...quoted, ...angled.filter((folder) => !system.includes(folder))];
       const nearness = (file: string, folders: string[]): number =>

@@ -1,9 +1,7 @@
 import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, extname } from 'node:path';
-import { fitArguments, type Job, type Plan, partsOf, type Reader, tempsReadBy, under } from '@offload/core';
-import { findFlag, lastValue, without } from '../../../cc/src/command/args.ts';
-import type { Env } from '../../../cc/src/command/environment.ts';
-import { inPrivateFolder } from '../../../cc/src/command/private-folder.ts';
+import { findFlag, inPrivateFolder, type JobEnv, lastValue, without } from '@offload/cc';
+import { fitArguments, type Job, type Plan, partsOf, type Reader, tempsReadBy, under } from '@offload/plugin';
 import { jobsFrom, outputsOf } from './jobs.ts';
 import { type Listing, listJobs, marked, uniqueName } from './listing.ts';
 
@@ -20,7 +18,7 @@ function isWrapper(job: Job): boolean {
  * The new offload driver hides its device links, one after the other, in `clang-linker-wrapper`. This plans the jobs
  * before a wrapper first, and then opens the wrapper into a job for each arch.
  */
-export function planInStages(jobs: readonly Job[], listing: Listing, env: Env): Plan {
+export function planInStages(jobs: readonly Job[], listing: Listing, env: JobEnv): Plan {
   const wrapper = jobs.find(isWrapper);
   if (!wrapper) return { jobs: [...jobs] };
   if ((listing.version ?? 0) < FIRST_TRANSPARENT) {
@@ -61,7 +59,7 @@ export function planInStages(jobs: readonly Job[], listing: Listing, env: Env): 
 class Wrapper {
   readonly #job: Job;
   readonly #listing: Listing;
-  readonly #env: Env;
+  readonly #env: JobEnv;
   readonly #reader: Reader;
   readonly #fetch: Fetch;
   /** For each word of a dry run, how a job spells it. */
@@ -69,7 +67,7 @@ class Wrapper {
   readonly #given: Record<string, Uint8Array> = {};
   readonly #taken = new Set<string>();
 
-  constructor(job: Job, listing: Listing, env: Env, reader: Reader, fetch: Fetch) {
+  constructor(job: Job, listing: Listing, env: JobEnv, reader: Reader, fetch: Fetch) {
     this.#job = job;
     this.#listing = listing;
     this.#env = env;

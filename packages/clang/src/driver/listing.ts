@@ -1,10 +1,15 @@
 import { basename, dirname, extname } from 'node:path';
-import { findProgram, fitArguments, type Reader, toolIdentity, under } from '@offload/core';
-import { findFlag, lastValue, valuesOf } from '../../../cc/src/command/args.ts';
-import { type Env, processorFor } from '../../../cc/src/command/environment.ts';
-import { inPrivateFolder } from '../../../cc/src/command/private-folder.ts';
-import { expandResponseFiles } from '../../../cc/src/command/response-file.ts';
-import { libraryFoldersOf } from '../../../cc/src/trace/link.ts';
+import {
+  expandResponseFiles,
+  findFlag,
+  inPrivateFolder,
+  type JobEnv,
+  lastValue,
+  libraryFoldersOf,
+  processorFor,
+  valuesOf,
+} from '@offload/cc';
+import { findProgram, fitArguments, type Reader, toolIdentity, under } from '@offload/plugin';
 import { type JobList, parseJobList } from './job-list.ts';
 
 /** A job list in which each of the driver's temporary files has a steady name, between two of these marks. */
@@ -23,7 +28,7 @@ export const SCRIPT_FATBIN = 'offload-linked.hipfb';
 const DUMP_SCRIPT = '-fhip-dump-offload-linker-script';
 
 /** Asks the driver what it would run. The answer is cached until something that the driver looks at changes. */
-export function askDriver(argv: readonly string[], env: Env, reader: Reader): Promise<Listing> {
+export function askDriver(argv: readonly string[], env: JobEnv, reader: Reader): Promise<Listing> {
   // The answer depends on this machine's hardware.
   if (findFlag(argv, /^--(?:offload|cuda-gpu)-arch=.*native/)) return listJobs(argv, env, reader);
   return reader.remember(['listing', argv, env, reader.root, processorFor(argv)], (reader) =>
@@ -32,7 +37,7 @@ export function askDriver(argv: readonly string[], env: Env, reader: Reader): Pr
 }
 
 /** The same, uncached. */
-export async function listJobs(argv: readonly string[], env: Env, reader: Reader, cwd?: string): Promise<Listing> {
+export async function listJobs(argv: readonly string[], env: JobEnv, reader: Reader, cwd?: string): Promise<Listing> {
   // The driver may be a wrapper, whose first words name the compiler.
   const options = argv.findIndex((arg) => arg.startsWith('-'));
   const [driver = '', ...args] = argv;
@@ -91,7 +96,7 @@ export function uniqueName(stem: string, extension: string, taken: Set<string>):
 }
 
 /** The driver doesn't say what it looked at, so this notes the places that its answer shows it to depend on. */
-function noteDriverReads(args: readonly string[], env: Env, listing: Listing, reader: Reader): void {
+function noteDriverReads(args: readonly string[], env: JobEnv, listing: Listing, reader: Reader): void {
   const all = listing.commands.flat().filter((arg) => !arg.includes(MARK));
   const tools = listing.commands.map(([tool = '']) => tool);
   const folders = [

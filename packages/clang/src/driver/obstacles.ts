@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import { findFlag } from '../../../cc/src/command/args.ts';
+import { findFlag } from '@offload/cc';
 import { outputsOf, stepOf } from './jobs.ts';
 import { type Listing, MARK } from './listing.ts';
 

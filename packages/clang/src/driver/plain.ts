@@ -1,11 +1,10 @@
-import type { Job, Plan, Reader } from '@offload/core';
-import { depfileArgs, findFlag, valuesOf, without, withoutDepfile } from '../../../cc/src/command/args.ts';
-import { driverEnv, jobEnv, type UserEnv } from '../../../cc/src/command/environment.ts';
-import { libraryFoldersOf, traceLink } from '../../../cc/src/trace/link.ts';
+import { driverEnv, filesLinked, findFlag, jobEnv, libraryFoldersOf, traceLink, valuesOf, without } from '@offload/cc';
+import type { Environment, Job, Plan, Reader } from '@offload/plugin';
+import { depfileArgs, withoutDepfile } from './cc1.ts';
 import { filesNamedIn, outputsOf, stepOf } from './jobs.ts';
 import { type Listing, MARK } from './listing.ts';
 import type { Obstacle } from './obstacles.ts';
-import { explore, filesLinked, trace } from './trace.ts';
+import { explore, trace } from './trace.ts';
 
 const SIDE_FILE_OPTIONS = [
   '-serialize-diagnostic-file',
@@ -33,7 +32,7 @@ function sideFilesOf(line: readonly string[]): string[] {
 export function plainPlan(
   argv: readonly string[],
   output: string,
-  env: UserEnv,
+  env: Environment,
   listing: Listing,
   obstacle: Obstacle,
   reader: Reader,
@@ -77,7 +76,7 @@ export function plainPlan(
   };
 }
 
-function scanJob([tool = '', ...line]: string[], index: number, env: UserEnv): Job {
+function scanJob([tool = '', ...line]: string[], index: number, env: Environment): Job {
   const depfile = `scan-${index}.d`;
   const options = without(
     withoutDepfile(line.slice(0, -3)),

@@ -1,6 +1,5 @@
-import type { Plan, Reader } from '@offload/core';
-import { driverEnv, type Env, jobEnv, type UserEnv } from '../../../cc/src/command/environment.ts';
-import { expandResponseFiles } from '../../../cc/src/command/response-file.ts';
+import { driverEnv, expandResponseFiles, type JobEnv, jobEnv } from '@offload/cc';
+import type { DriverCommand, Plan, Reader } from '@offload/plugin';
 import { replaceSectionInFile } from '../rewrites/elf-section.ts';
 import { EMBED } from '../rewrites/host-split.ts';
 import { rewrite } from '../rewrites/index.ts';
@@ -9,26 +8,17 @@ import { planInStages } from './linker-wrapper.ts';
 import { askDriver, type Listing } from './listing.ts';
 import { findObstacle } from './obstacles.ts';
 import { plainPlan } from './plain.ts';
-import { travel } from './relocate.ts';
-import { askDriverAboutUnit, type Unit } from './shared-listing.ts';
+import { relocation } from './relocate.ts';
+import { askDriverAboutUnit } from './shared-listing.ts';
 import { explore, trace } from './trace.ts';
 
-/** A driver command of a project. */
-export interface DriverCommand {
-  argv: string[];
-  output: string;
-  unit?: Unit;
-  env: UserEnv;
-  exact: boolean;
-}
-
 export async function planCommand(
-  { argv: given, output, unit, env, exact }: DriverCommand,
+  { compiler, args, output, unit, env, exact }: DriverCommand,
   reader: Reader,
 ): Promise<Plan> {
-  const argv = expandResponseFiles(given, reader);
+  const argv = expandResponseFiles([...compiler, ...args], reader);
   const listing = await (unit
-    ? askDriverAboutUnit(argv, unit, driverEnv(env), reader)
+    ? askDriverAboutUnit(argv, { source: unit.source, output, cuid: unit.id }, driverEnv(env), reader)
     : askDriver(argv, driverEnv(env), reader));
   if (listing.status !== 0)
     return { jobs: [], stderr: listing.messages || `error: ${argv[0]} failed\n`, refused: listing.status };
@@ -41,7 +31,7 @@ export async function planCommand(
 /** The one way from the driver's answer to jobs, for projects and for the launcher. */
 export async function planListing(
   listing: Listing,
-  { env, exact }: { env: Env; exact: boolean },
+  { env, exact }: { env: JobEnv; exact: boolean },
   reader: Reader,
 ): Promise<Plan> {
   const listed = jobsFrom(listing, jobEnv(env), reader);
@@ -51,7 +41,7 @@ export async function planListing(
     ...plan,
     trace,
     explore,
-    travel,
+    travel: relocation,
     builtIns: { [EMBED]: replaceSectionInFile },
     deliver: listed.deliver,
     stderr: listing.messages,

@@ -1,9 +1,8 @@
 import { statSync } from 'node:fs';
 import { normalize } from 'node:path';
-import { type Arg, type Job, type Reader, type Travel, tempsReadBy, under } from '@offload/core';
-import { findFlag, isCc1, splitCc1, valuesOf } from '../../../cc/src/command/args.ts';
-import { isWithin, renameFolders, searchPathOf } from '../../../cc/src/trace/include-path.ts';
-import { scanSource } from '../../../cc/src/trace/source-scan.ts';
+import { findFlag, includePathOf, isWithin, renameFolders, scanSource, valuesOf } from '@offload/cc';
+import { type Arg, type Job, type Reader, type Relocation, tempsReadBy, under } from '@offload/plugin';
+import { isCc1, splitCc1 } from './cc1.ts';
 
 /** With these a compile reads or writes files behind the overlay's back, or records its own command line. */
 const STAYS =
@@ -14,7 +13,7 @@ const READS_THROUGH_OVERLAY = ['-include', '-imacros', '-mlink-builtin-bitcode',
 const OVERLAY = 'offload-overlay.json';
 
 /** Device compiles and `ptxas` can run on a worker. */
-export function travel(job: Job): Travel | undefined {
+export function relocation(job: Job): Relocation | undefined {
   const isDeviceCompile = isCc1(job) && job.args.includes('-fcuda-is-device') && !findFlag(job.args, STAYS);
   // For a line table, ptxas takes the time and size of each source from the disk.
   const isPlainPtxas = job.tool.endsWith('/ptxas') && !findFlag(job.args, LINE_TABLE);
@@ -38,7 +37,7 @@ export function travel(job: Job): Travel | undefined {
  * nothing changes in `__FILE__`, debug information, diagnostics or the depfile.
  */
 function withOverlay(job: Job, places: ReadonlyMap<string, string>, reader: Reader): Job | undefined {
-  const { quoted, angled, system } = searchPathOf(job.args);
+  const { quoted, angled, system } = includePathOf(job.args);
   // Of two names for one folder, clang keeps that of a system folder, or else the first.
   const [quotedNames, angledNames] = [quoted, [...system, ...angled]].map((folders) => firstNames(folders, reader));
   if (!quotedNames || !angledNames) return undefined;

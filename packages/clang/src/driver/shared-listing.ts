@@ -1,6 +1,6 @@
 import { basename, extname } from 'node:path';
-import type { Reader } from '@offload/core';
-import type { Env } from '../../../cc/src/command/environment.ts';
+import type { JobEnv } from '@offload/cc';
+import type { Reader } from '@offload/plugin';
 import { askDriver, type Listing, MARK } from './listing.ts';
 
 /** What tells one source's compile from that of another with the same flags. Each is one whole argument. */
@@ -21,7 +21,7 @@ const CUID = '-cuid=offload-unit-id';
 export async function askDriverAboutUnit(
   argv: readonly string[],
   unit: Unit,
-  env: Env,
+  env: JobEnv,
   reader: Reader,
 ): Promise<Listing> {
   const extension = extname(unit.output);

@@ -1,5 +1,6 @@
-import { type Arg, type Job, partsOf } from '@offload/core';
-import { findFlag, isCc1, lastValue, tempOf, writingTo } from '../../../cc/src/command/args.ts';
+import { findFlag, lastValue, tempOf, writingTo } from '@offload/cc';
+import { type Arg, type Job, partsOf } from '@offload/plugin';
+import { isCc1 } from '../driver/cc1.ts';
 import type { Rewritten } from './rewrite.ts';
 
 /** Sixteen bytes that no other part of an object will hold. */

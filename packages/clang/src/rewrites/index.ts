@@ -1,7 +1,7 @@
-import type { Job, Reader } from '@offload/core';
-import { splitCc1, valuesOf } from '../../../cc/src/command/args.ts';
+import { includePathOf, valuesOf } from '@offload/cc';
+import type { Job, Reader } from '@offload/plugin';
+import { FORCED_WRAPPER, splitCc1 } from '../driver/cc1.ts';
 import type { Listing } from '../driver/listing.ts';
-import { FORCED_WRAPPER, searchPathOf } from '../../../cc/src/trace/include-path.ts';
 import { splitHost } from './host-split.ts';
 import { isOffloadCompile, preambleObstacle, usePreamble } from './preamble.ts';
 import { passesGuard } from './preamble-guard.ts';
@@ -39,7 +39,7 @@ export async function rewrite(
 
 /** Jobs of one source share their prefix, unless `-Xarch_` gives one of them options of its own. */
 function prefixId(job: Job): string {
-  const { quoted, angled } = searchPathOf(job.args);
+  const { quoted, angled } = includePathOf(job.args);
   return JSON.stringify([splitCc1(job).input, quoted, angled, forcedByUser(job), preambleObstacle(job)]);
 }
 
@@ -53,7 +53,7 @@ async function prefixFor(job: Job, listing: Listing, reader: Reader): Promise<Pr
   // A header that the user forces in comes before the source's own includes, and may define anything.
   const prefix = forcedByUser(job)
     ? { headers: [], guards: [] }
-    : findPrefix(String(splitCc1(job).input), searchPathOf(job.args), reader);
+    : findPrefix(String(splitCc1(job).input), job.args, reader);
   const faithful = await passesGuard(job, prefix.headers, listing.version ?? 0, reader);
   return faithful ? prefix : "this SDK's headers compile differently when precompiled";
 }

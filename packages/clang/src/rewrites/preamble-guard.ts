@@ -1,9 +1,7 @@
 import { writeFileSync } from 'node:fs';
-import { type Job, type Reader, toolIdentity } from '@offload/core';
-import { splitCc1, valuesOf, without } from '../../../cc/src/command/args.ts';
-import { parseDepfile } from '../../../cc/src/trace/depfile.ts';
-import { inPrivateFolder } from '../../../cc/src/command/private-folder.ts';
-import { FORCED_WRAPPER, lookUp, searchPathOf } from '../../../cc/src/trace/include-path.ts';
+import { includePathOf, inPrivateFolder, lookUp, parseDepfile, valuesOf, without } from '@offload/cc';
+import { type Job, type Reader, toolIdentity } from '@offload/plugin';
+import { FORCED_WRAPPER, splitCc1 } from '../driver/cc1.ts';
 import { isStandardHeader } from './known-headers.ts';
 import { includeLines, sharedOptions } from './preamble.ts';
 
@@ -38,7 +36,7 @@ export async function passesGuard(
 ): Promise<boolean> {
   const forced = valuesOf(job.args, '-include').filter((name) => FORCED_WRAPPER.test(name));
   const headers = prefix.filter((name) => !isStandardHeader(name));
-  const { system } = searchPathOf(job.args);
+  const { system } = includePathOf(job.args);
   const wasTried = (name: string): Promise<boolean> =>
     reader.remember(['tried', name, clang, system], (reader) =>
       TRIED.some((sdk) => {

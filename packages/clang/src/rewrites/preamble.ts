@@ -1,6 +1,6 @@
-import { type Arg, digestOf, type Job, type Reader } from '@offload/core';
-import { depfileArgs, findFlag, isCc1, splitCc1, valuesOf, without, withoutDepfile } from '../../../cc/src/command/args.ts';
-import { FORCED_WRAPPER, isWithin, searchPathOf } from '../../../cc/src/trace/include-path.ts';
+import { findFlag, isWithin, valuesOf, without } from '@offload/cc';
+import { type Arg, digestOf, type Job, type Reader } from '@offload/plugin';
+import { depfileArgs, FORCED_WRAPPER, isCc1, splitCc1, toolchainFolders, withoutDepfile } from '../driver/cc1.ts';
 import { isStandardHeader } from './known-headers.ts';
 import type { Prefix } from './prefix.ts';
 import type { Rewritten } from './rewrite.ts';
@@ -93,10 +93,10 @@ function precompile(job: Job, headers: string[], below: Job | undefined, wrapper
 
 /** A project's header can get into a preamble by shadowing one that the SDK includes. That preamble is not used. */
 export function foreignHeaderIn(job: Job, read: readonly string[], reader: Reader): string | undefined {
-  if (job.step !== 'preamble') return undefined;
+  if (!job.args.includes('-emit-pch')) return undefined;
   let bottom = job;
   while (bottom.aid) bottom = bottom.aid;
-  const { builtIn } = searchPathOf(bottom.args);
+  const builtIn = toolchainFolders(bottom.args);
   const foreign = read.find((path) => !isWithin(path, builtIn) && reader.text(path) !== '');
   return foreign && `${foreign} is not a header of the toolchain\n`;
 }

@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
-import type { Reader } from '@offload/core';
-import { isWithin, lookUp, type SearchPath } from '../../../cc/src/trace/include-path.ts';
+import { includePathOf, isWithin, lookUp } from '@offload/cc';
+import type { Arg, Reader } from '@offload/plugin';
+import { toolchainFolders } from '../driver/cc1.ts';
 import { isKnownHeader } from './known-headers.ts';
 
 /** The SDK and standard headers that a source includes before any other token or macro. */
@@ -21,7 +22,9 @@ const END_IF = directive('endif');
 /** `#ifndef NDEBUG` has the shape of a guard too, but the SDK's headers would notice it. */
 const GUARD_NAME = /(?:_H|_HH|_HPP|_HXX|_CUH|_INCLUDED|_GUARD)_*$|^_*(?:INCLUDED?|GUARD)_/i;
 
-export function findPrefix(source: string, search: SearchPath, reader: Reader): Prefix {
+export function findPrefix(source: string, args: readonly Arg[], reader: Reader): Prefix {
+  const search = includePathOf(args);
+  const builtIn = toolchainFolders(args);
   const headers = new Set<string>();
   const guards: string[] = [];
   const passed = new Map<string, boolean>();
@@ -53,7 +56,7 @@ export function findPrefix(source: string, search: SearchPath, reader: Reader): 
   function include(name: string, from: string | undefined): boolean {
     const path = lookUp(name, [...(from === undefined ? [] : [from, ...search.quoted]), ...search.angled], reader);
     if (path === undefined) return false;
-    if (!isWithin(path, search.builtIn)) return pass(path);
+    if (!isWithin(path, builtIn)) return pass(path);
     if (isKnownHeader(name)) headers.add(name);
     return isKnownHeader(name);
   }

@@ -1,4 +1,4 @@
-import type { Job } from '@offload/core';
+import type { Job } from '@offload/plugin';
 
 /** The jobs that do one job's work, or the reason why the rewrite is off for it. Nothing if it is not about such jobs. */
 export type Rewritten = Job[] | string | undefined;

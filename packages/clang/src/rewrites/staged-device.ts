@@ -1,5 +1,6 @@
-import type { Job } from '@offload/core';
-import { findFlag, isCc1, lastValue, splitCc1, without, withoutDepfile, writingTo } from '../../../cc/src/command/args.ts';
+import { findFlag, lastValue, without, writingTo } from '@offload/cc';
+import type { Job } from '@offload/plugin';
+import { isCc1, splitCc1, withoutDepfile } from '../driver/cc1.ts';
 import type { Rewritten } from './rewrite.ts';
 
 /** These reach the back end as language options, which bitcode doesn't carry, or need source positions there. */

@@ -24,7 +24,7 @@ export const doctorCommand: Subcommand = {
     const style = styleFor(stdout);
     const cwd = resolve(args.value('directory') ?? '.');
     stdout.write(`offload ${version} on Node ${process.versions.node}\n\n`);
-    const platforms = await examineMachine(process.cwd(), env);
+    const platforms = await examineMachine(cwd, env);
     for (const platform of platforms) stdout.write(`${describePlatform(platform, style)}\n`);
 
     const [{ folder, bytes, limit }, fault] = [cacheStats(env), cacheFault(env)];

@@ -1,4 +1,4 @@
-import { type CommandSurvey, compareArchs, FOLLOWS, type PastJob, survey } from '@offload/api/internal';
+import { type CommandExplanation, compareArchs, explainCommands, FOLLOWS, type PastJob } from '@offload/api/internal';
 import type { Subcommand } from '../arguments.ts';
 import { styleFor } from '../style.ts';
 import { printable } from '../wording.ts';
@@ -11,7 +11,7 @@ export const explainCommand: Subcommand = {
   examples: ['offload explain', 'offload explain src/tile.h'],
   async run(args) {
     const style = styleFor(process.stdout);
-    for (const command of await survey(buildOptionsFrom(args))) {
+    for (const command of await explainCommands(buildOptionsFrom(args))) {
       const [state, ...details] = explain(command).map(printable);
       const title = printable(
         command.source ? `${command.source} (${command.target})` : `${command.step} ${command.target}`,
@@ -24,7 +24,7 @@ export const explainCommand: Subcommand = {
   },
 };
 
-function explain({ due, jobs, lastRan, notes }: CommandSurvey): string[] {
+function explain({ due, jobs, lastRan, notes }: CommandExplanation): string[] {
   const archs = new Set(jobs.map((job) => job.arch));
   if (!due)
     return [

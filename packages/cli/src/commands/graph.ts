@@ -1,12 +1,12 @@
-import { type CommandSurvey, compareArchs, Problem, suggest, survey } from '@offload/api/internal';
+import { type CommandExplanation, compareArchs, explainCommands, Problem, suggest } from '@offload/api/internal';
 import type { Subcommand } from '../arguments.ts';
 import { describeJob, printable } from '../wording.ts';
 import { buildOptionsFrom, PROJECT_OPTIONS } from './build.ts';
 
-type Format = (commands: readonly CommandSurvey[]) => string;
+type Format = (commands: readonly CommandExplanation[]) => string;
 
 /** Jobs as numbered nodes, so that no name has to serve as an identifier. */
-function numbered(commands: readonly CommandSurvey[]): { labels: string[]; edges: [number, number][] } {
+function numbered(commands: readonly CommandExplanation[]): { labels: string[]; edges: [number, number][] } {
   const jobs = commands.flatMap((command) => command.jobs);
   const indexes = new Map(jobs.map((job, index) => [job.id, index]));
   const edges = jobs.flatMap((job, to) =>
@@ -30,7 +30,7 @@ function draw(branches: readonly Branch[], indent: string): string {
 }
 
 /** Under each command: a line for each arch, then one for the host and the jobs that join them. */
-function branchFor({ source, output, jobs }: CommandSurvey): Branch {
+function branchFor({ source, output, jobs }: CommandExplanation): Branch {
   const archs = [...[...new Set(jobs.flatMap((job) => job.arch ?? []))].sort(compareArchs), undefined];
   const steps = (arch: string | undefined): string =>
     [...new Set(jobs.filter((job) => job.arch === arch).map((job) => job.step))].join(' → ');
@@ -89,7 +89,7 @@ export const graphCommand: Subcommand = {
     const format = Object.hasOwn(FORMATS, name) ? FORMATS[name] : undefined;
     if (!format)
       throw new Problem(`unknown format "${name}"`, { where: '--format', fix: suggest(name, Object.keys(FORMATS)) });
-    process.stdout.write(format(await survey(buildOptionsFrom(args))));
+    process.stdout.write(format(await explainCommands(buildOptionsFrom(args))));
     return 0;
   },
 };

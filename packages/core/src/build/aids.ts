@@ -1,12 +1,14 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import type { Digest } from '../disk/digest.ts';
-import { readSealed, seal, writeAtomically } from '../disk/atomic.ts';
-import type { Executed } from '../run/execute.ts';
-import type { Job } from '../model/graph.ts';
+import { type Digest } from '../disk/digest.ts';
+import { readSealed, seal } from '../disk/sealed.ts';
+import { writeAtomically } from '../disk/atomic.ts';
+import { type Executed } from '../run/execute.ts';
+import { type Job } from '../model/graph.ts';
 import { aidName, keyParts } from '../store/key.ts';
 import { lock } from '../run/lock.ts';
-import type { Facts } from '../disk/record.ts';
-import type { Workspace } from './checkout.ts';
+import { type Facts } from '../disk/validator.ts';
+import { newReader, type Scope } from './scope.ts';
+import { Checkout } from './checkout.ts';
 
 export interface Aid {
   folder: string;
@@ -25,31 +27,41 @@ interface SavedAid {
 
 export type RunAid = (job: Job, place: { folder: string; aidFolder?: string; declared: Digest[] }) => Promise<Executed>;
 
+/** The names of a job's aid and of those below it. */
+export function aidNames({ aid }: Job, root: string): string[] {
+  return aid ? [aidName(aid, root), ...aidNames(aid, root)] : [];
+}
+
+/** Deletes the aids that no finished command uses. */
+export function pruneAids({ stateDir, log }: Checkout): void {
+  const folder = `${stateDir}/aids`;
+  const used = new Set([...log.records.values()].flatMap((command) => command.aids));
+  mkdirSync(folder, { recursive: true });
+  for (const name of readdirSync(folder)) {
+    if (!used.has(name)) rmSync(`${folder}/${name}`, { recursive: true, force: true });
+  }
+}
+
 /** The aids of one build. Each has a lasting folder in the build state, and is made at most once. */
 export class Aids {
-  readonly #workspace: Workspace;
+  readonly #scope: Scope;
   readonly #pending = new Map<string, Promise<Aid>>();
   /** Makes every aid anew, once. */
   readonly #distrust: boolean;
 
-  constructor(workspace: Workspace, distrust: boolean) {
-    this.#workspace = workspace;
+  constructor(scope: Scope, distrust: boolean) {
+    this.#scope = scope;
     this.#distrust = distrust;
   }
 
-  /** The names of a job's aid and of those below it. */
-  namesFor({ aid }: Job): string[] {
-    return aid ? [aidName(aid, this.#workspace.root), ...this.namesFor(aid)] : [];
-  }
-
   async ensure(job: Job, run: RunAid): Promise<Aid> {
-    const name = aidName(job, this.#workspace.root);
+    const name = aidName(job, this.#scope.checkout.root);
     for (let other = this.#pending.get(name); other; other = this.#pending.get(name)) {
       // The command that began it may be cancelled while ours goes on.
       const aid = await other.catch(() => undefined);
       if (aid) return aid;
     }
-    const pending = this.#prepare(job, `${this.#workspace.stateDir}/aids/${name}`, run).catch((error: unknown) => {
+    const pending = this.#prepare(job, `${this.#scope.checkout.stateDir}/aids/${name}`, run).catch((error: unknown) => {
       this.#pending.delete(name);
       throw error;
     });
@@ -57,21 +69,11 @@ export class Aids {
     return pending;
   }
 
-  /** Deletes the aids that no finished command uses. */
-  prune(): void {
-    const folder = `${this.#workspace.stateDir}/aids`;
-    const used = new Set([...this.#workspace.commands.values()].flatMap((command) => command.aids));
-    mkdirSync(folder, { recursive: true });
-    for (const name of readdirSync(folder)) {
-      if (!used.has(name)) rmSync(`${folder}/${name}`, { recursive: true, force: true });
-    }
-  }
-
   async #prepare(job: Job, folder: string, run: RunAid): Promise<Aid> {
     const below = job.aid && (await this.ensure(job.aid, run));
     if (below?.objection) return below;
     // Launchers share a state folder.
-    const unlock = await lock(folder, this.#workspace.signal);
+    const unlock = await lock(folder, this.#scope.request.signal);
     try {
       const saved = this.#distrust ? undefined : this.#load(folder);
       return { folder, ...(saved ?? (await this.#make(job, folder, below, run))) };
@@ -81,21 +83,21 @@ export class Aids {
   }
 
   #load(folder: string): SavedAid | undefined {
-    const { validator } = this.#workspace;
+    const { validator } = this.#scope.checkout;
     const saved = readSealed(`${folder}/record`) as SavedAid | undefined;
     for (const [digest, facts] of saved?.lists ?? []) validator.lists.set(digest, facts);
     return saved && !validator.firstChange(saved.lists.map(([digest]) => digest)) ? saved : undefined;
   }
 
   async #make(job: Job, folder: string, below: Aid | undefined, run: RunAid): Promise<Omit<Aid, 'folder'>> {
-    const { files, validator } = this.#workspace;
+    const { files, validator } = this.#scope.checkout;
     rmSync(folder, { recursive: true, force: true });
     mkdirSync(folder, { recursive: true });
     const own = Object.keys(job.given ?? {}).map((name) => `${folder}/${name}`);
     for (const [name, content] of Object.entries(job.given ?? {})) writeFileSync(`${folder}/${name}`, content);
 
-    const reader = this.#workspace.reader();
-    await keyParts(job, {}, reader, this.#workspace.version);
+    const reader = newReader(this.#scope);
+    await keyParts(job, {}, reader, this.#scope.checkout.version);
     const { status, record, volatile } = await run(job, { folder, aidFolder: below?.folder, declared: reader.reads() });
     if (status !== 0) return { reads: [], objection: record.stderr };
 

@@ -1,16 +1,16 @@
 import { setMaxListeners } from 'node:events';
 import { Aids } from './aids.ts';
-import type { CommandGraph } from './command-graph.ts';
-import { type CommandResult, CommandRun } from './command-run.ts';
+import { CommandGraph } from './command-graph.ts';
+import { runCommand, type CommandContext, type CommandResult, type Failure } from './command-run.ts';
 import { errorCode } from '../disk/atomic.ts';
-import type { JobCounts } from '../model/events.ts';
-import type { Command } from '../model/graph.ts';
+import { type JobCounts } from '../model/events.ts';
+import { type Command } from '../model/graph.ts';
 import { messageOf } from '../model/problem.ts';
 import { schedule } from '../run/scheduler.ts';
-import { Tally } from './status.ts';
-import type { Workspace } from './checkout.ts';
+import { BuildStatus } from './status.ts';
+import { type Scope } from './scope.ts';
 
-export interface BuildOptions {
+export interface RunOptions {
   /** A private folder for intermediates. */
   scratchDir: string;
   keepGoing?: boolean;
@@ -19,14 +19,21 @@ export interface BuildOptions {
   verify?: boolean;
   /** Opens every command and remakes the aids that they need, also those that are up to date. */
   reopen?: boolean;
-  /** Another build tool decides what is out of date, so nothing is kept about commands. */
-  launcher?: boolean;
+  /** Writes outputs that are there already too, for a caller that goes by mtimes. */
+  rewriteOutputs?: boolean;
   /** Sources whose jobs go before all others. */
   urgent?: ReadonlySet<string>;
-  /** Those of a build that this one takes over from. */
-  counts?: JobCounts;
   /** Told of each command that was opened. */
   onOpened?(command: Command, result: CommandResult): void;
+}
+
+export interface BuildResult {
+  /** Every command is now up to date. */
+  ok: boolean;
+  /** How the first failed command ended. */
+  failure: Failure | undefined;
+  /** Paths that changed while a job read them. */
+  unsteady: string[];
 }
 
 /** Enough open commands to keep every slot fed, and few enough that a huge build stays small. */
@@ -35,12 +42,10 @@ const URGENT = 1e12;
 
 /** One run over a graph of commands. */
 export class Build {
-  readonly workspace: Workspace;
-  readonly options: BuildOptions;
-  readonly aids: Aids;
-  readonly tally: Tally;
-  /** How the first failed command ended. */
-  failure: CommandResult['failure'];
+  readonly #scope: Scope;
+  readonly #options: RunOptions;
+  readonly #context: CommandContext;
+  readonly #status: BuildStatus;
   readonly #graph: CommandGraph;
   /** In a dry run, the commands that would have been built. */
   readonly #pending = new Set<Command>();
@@ -48,41 +53,48 @@ export class Build {
   /** For each open command, what gives up its waiting jobs. */
   readonly #open = new Map<Command, AbortController>();
   readonly #stop = new AbortController();
+  readonly #unsteady = new Set<string>();
+  #failure: Failure | undefined;
   #superseded = false;
 
-  constructor(graph: CommandGraph, options: BuildOptions) {
-    this.workspace = graph.workspace;
-    this.options = options;
-    this.aids = new Aids(this.workspace, options.reopen === true);
-    this.tally = new Tally(graph, options.counts);
+  constructor(scope: Scope, graph: CommandGraph, options: RunOptions) {
+    const { scratchDir, dryRun = false, verify = false, rewriteOutputs = false, reopen = false } = options;
+    this.#scope = scope;
+    this.#options = options;
+    this.#context = { scope, aids: new Aids(scope, reopen), scratchDir, dryRun, verify, rewriteOutputs };
+    this.#status = new BuildStatus(graph, scope.request);
     this.#graph = graph;
   }
 
-  /** True if every command is now up to date. */
-  async run(): Promise<boolean> {
-    const { workspace } = this;
+  /** What it has done so far. */
+  get counts(): Readonly<JobCounts> {
+    return this.#status.counts;
+  }
+
+  async run(): Promise<BuildResult> {
+    const { machine, request } = this.#scope;
     const { commands, edges } = this.#graph;
     const boost = ({ source }: Command): number =>
-      source !== undefined && this.options.urgent?.has(source) ? URGENT : 0;
+      source !== undefined && this.#options.urgent?.has(source) ? URGENT : 0;
     const tasks = commands.map((command, index) => ({
       after: edges[index] ?? [],
       cost: this.#graph.cost(command) + boost(command),
     }));
     const interrupt = (): void => this.#halt();
-    workspace.signal?.throwIfAborted();
-    workspace.signal?.addEventListener('abort', interrupt);
+    request.signal?.throwIfAborted();
+    request.signal?.addEventListener('abort', interrupt);
     try {
       const limits = {
-        width: OPEN_PER_SLOT * workspace.jobs + (workspace.workers?.executor.concurrency ?? 0),
+        width: OPEN_PER_SLOT * machine.jobs + (machine.workers?.executor.concurrency ?? 0),
         signal: this.#stop.signal,
       };
       const ok = await schedule(tasks, limits, (index, remaining) => {
         const command = commands[index] as Command;
         return this.#settle(command, remaining + boost(command));
       });
-      return ok && this.tally.counts.mismatched === 0;
+      return { ok: ok && this.counts.mismatched === 0, failure: this.#failure, unsteady: [...this.#unsteady] };
     } finally {
-      workspace.signal?.removeEventListener('abort', interrupt);
+      request.signal?.removeEventListener('abort', interrupt);
     }
   }
 
@@ -93,18 +105,19 @@ export class Build {
   }
 
   async #settle(command: Command, remaining: number): Promise<boolean> {
-    const { workspace, options } = this;
+    const { inFlight } = this.#scope.checkout;
+    const options = this.#options;
+    const status = this.#status;
     const graph = this.#graph;
     const name = command.outputs[0];
-    while (workspace.openCommands.has(name)) await workspace.openCommands.get(name);
+    while (inFlight.command(name)) await inFlight.command(name);
 
     const needed = graph.needed(command);
     const pendingInput = needed.find((maker) => this.#pending.has(maker))?.outputs[0];
     const isDue = pendingInput !== undefined || graph.whyOpen(command) !== undefined;
     const last = graph.record(command);
     if (last && !isDue && !options.reopen) {
-      this.tally.counts.upToDate += last.jobs;
-      this.tally.ended(command, last);
+      status.upToDate(command, last);
       return true;
     }
     if (this.#stop.signal.aborted) return false;
@@ -112,20 +125,24 @@ export class Build {
 
     const waiting = new AbortController();
     setMaxListeners(0, waiting.signal);
-    const running = new CommandRun(this, {
+    const running = runCommand(this.#context, {
       command,
       remaining,
       pendingInput,
       recipe: graph.recipe(command),
-      salt: graph.salt(command),
+      indirect: graph.indirectInputs(command),
+      history: graph.log.history(name),
       after: needed.flatMap((maker) => this.#lastJobs.get(maker) ?? []),
       waiting: waiting.signal,
-      onFailure: () => this.#fail(command),
-    })
-      .run()
-      .then((result) => this.#conclude(command, result));
+      observer: {
+        planned: (jobs) => status.planned(command, jobs),
+        job: (event) => status.job(command, event),
+        lost: (hit) => status.lost(hit),
+        failed: () => this.#fail(command),
+      },
+    }).then((result) => this.#conclude(command, result));
     this.#open.set(command, waiting);
-    workspace.openCommands.set(name, Promise.allSettled([running]));
+    inFlight.addCommand(name, running);
     try {
       return await running;
     } catch (error) {
@@ -133,19 +150,18 @@ export class Build {
       return false;
     } finally {
       this.#open.delete(command);
-      workspace.openCommands.delete(name);
     }
   }
 
   #conclude(command: Command, result: CommandResult): boolean {
     if (result.lastJob) this.#lastJobs.set(command, result.lastJob);
-    if (result.record && !this.options.launcher) {
-      this.workspace.commands.set(command.outputs[0], result.record);
-      this.workspace.commandsChanged = true;
-    }
-    this.failure ??= result.failure;
-    this.options.onOpened?.(command, result);
-    if (!this.#superseded) this.tally.ended(command, result);
+    if (result.history) this.#graph.log.saveHistory(command.outputs[0], result.history);
+    if (result.record) this.#graph.log.add(command.outputs[0], result.record);
+    for (const path of result.unsteady) this.#unsteady.add(path);
+    for (const job of result.mismatches) this.#status.mismatched(job);
+    this.#failure ??= result.failure;
+    this.#options.onOpened?.(command, result);
+    if (!this.#superseded) this.#status.ended(command, result);
     return result.status !== 'failed';
   }
 
@@ -156,18 +172,18 @@ export class Build {
       throw error;
     }
     const fix = errorCode(error) === 'ENOSPC' ? 'Free some space on that disk.' : undefined;
-    this.workspace.emit({ type: 'error', message: `can't build ${command.outputs[0]}: ${messageOf(error)}`, fix });
+    this.#scope.request.emit({ type: 'error', message: `can't build ${command.outputs[0]}: ${messageOf(error)}`, fix });
     this.#fail(command);
   }
 
   /** After a failure, running jobs finish and are kept. The failed command's own go on, to tell which archs fail. */
   #fail(command: Command): void {
-    if (!this.options.keepGoing && !this.#stop.signal.aborted) this.#windDown(command);
+    if (!this.#options.keepGoing && !this.#stop.signal.aborted) this.#windDown(command);
   }
 
   #halt(): void {
     this.#windDown();
-    this.workspace.cancelJobs();
+    this.#scope.checkout.inFlight.cancelJobs();
   }
 
   #windDown(spared?: Command): void {

@@ -1,23 +1,27 @@
-import { type Digest, digestOfJson } from '../disk/digest.ts';
-import type { Command } from '../model/graph.ts';
+import { digestOfJson, type Digest } from '../disk/digest.ts';
+import { type Command } from '../model/graph.ts';
 import { describeChange } from './reason.ts';
-import type { CommandRecord } from '../store/state.ts';
-import type { Workspace } from './checkout.ts';
+import { type CommandRecord } from '../store/state.ts';
+import { BuildLog } from '../store/build-log.ts';
+import { Checkout } from './checkout.ts';
 
 /** What to expect of a command that never ran. */
 const FIRST_GUESS = { ms: 1000, msPerByte: 0.1 };
 
 /** A project's commands, each after those that it needs, and what the build state says of them. */
 export class CommandGraph {
-  readonly workspace: Workspace;
   readonly commands: readonly Command[];
   /** For each command, the indexes of those that it needs. */
   readonly edges: readonly number[][];
+  readonly #checkout: Checkout;
+  readonly #log: BuildLog | undefined;
   readonly #needed = new Map<Command, Command[]>();
   readonly #recipes = new Map<Command, Digest>();
 
-  constructor(workspace: Workspace, commands: readonly Command[]) {
-    this.workspace = workspace;
+  /** `log` takes the place of the checkout's. */
+  constructor(checkout: Checkout, commands: readonly Command[], log?: BuildLog) {
+    this.#checkout = checkout;
+    this.#log = log;
     this.commands = commands;
     const makers = new Map(commands.flatMap(({ outputs }, index) => outputs.map((output) => [output, index])));
     this.edges = commands.map((command) => {
@@ -31,33 +35,38 @@ export class CommandGraph {
     });
   }
 
+  get log(): BuildLog {
+    return this.#log ?? this.#checkout.log;
+  }
+
   needed(command: Command): readonly Command[] {
     return this.#needed.get(command) ?? [];
   }
 
   record(command: Command): CommandRecord | undefined {
-    return this.workspace.commands.get(command.outputs[0]);
+    return this.log.records.get(command.outputs[0]);
   }
 
-  salt(command: Command): string {
-    const salts = this.needed(command).map((maker) => this.record(maker)?.salt);
-    return salts.some(Boolean) ? digestOfJson(salts) : '';
+  /** A digest of the files that its inputs name without holding. Empty if there are none. */
+  indirectInputs(command: Command): string {
+    const digests = this.needed(command).map((maker) => this.record(maker)?.salt);
+    return digests.some(Boolean) ? digestOfJson(digests) : '';
   }
 
   recipe(command: Command): string {
-    const digest = this.#recipes.get(command) ?? digestOfJson([this.workspace.version, command.recipe]);
+    const digest = this.#recipes.get(command) ?? digestOfJson([this.#checkout.version, command.recipe]);
     this.#recipes.set(command, digest);
-    return digest + this.salt(command);
+    return digest + this.indirectInputs(command);
   }
 
   cost(command: Command): number {
-    const size = (): number => (command.source ? this.workspace.files.size(command.source) : 0);
+    const size = (): number => (command.source ? this.#checkout.files.size(command.source) : 0);
     return this.record(command)?.ms ?? FIRST_GUESS.ms + FIRST_GUESS.msPerByte * size();
   }
 
   /** What has changed for a command since it was built, if anything. */
   change(command: Command): string | undefined {
-    const { files, validator } = this.workspace;
+    const { files, validator } = this.#checkout;
     const record = this.record(command);
     if (!record) return 'it has not been built here';
     if (record.recipe !== this.recipe(command)) return 'its command changed';

@@ -1,127 +1,163 @@
-import type { Build } from './build.ts';
-import { type Diagnostic, foldDiagnostics, type Printed } from '../model/diagnostics.ts';
-import { shortName } from '../disk/digest.ts';
-import { moveAtomically, under } from '../disk/atomic.ts';
-import { tempsMadeBy, writtenTemp } from '../run/execute.ts';
-import { type Command, type Hooks, type Job, nameOf, type Plan, tempsReadBy } from '../model/graph.ts';
+import { nameOf, tempsReadBy, type Command, type Hooks, type Job, type Plan, withFallbacks } from '../model/graph.ts';
+import { foldDiagnostics, type Diagnostic, type Printed } from '../model/diagnostics.ts';
+import { jobId, rerunJob, settleJob, type Attempt, type JobContext, type JobOrder, type JobResult } from './job-run.ts';
+import { aidNames } from './aids.ts';
 import { FOLLOWS } from './reason.ts';
-import { allOrFirstError, type JobResult, jobId, type OpenCommand, Rebuilder, RerunFailed } from './job-run.ts';
-import type { Blob } from '../disk/record.ts';
+import { newReader } from './scope.ts';
 import { remainingPaths } from '../run/scheduler.ts';
-import { type CommandRecord, loadHistory, saveHistory } from '../store/state.ts';
 import { Temps } from './temps.ts';
+import { tempsMadeBy } from '../run/execute.ts';
+import { shortName } from '../disk/digest.ts';
+import { type JobEvent, type JobLabel } from '../model/events.ts';
+import { deliver } from './deliver.ts';
+import { allOrFirstError } from './settle.ts';
+import { type CommandHistory, type CommandRecord } from '../store/state.ts';
+import { NotingReader } from '../disk/noting-reader.ts';
+
+/** What all commands of a build share. */
+export interface CommandContext extends JobContext {
+  /** A private folder for intermediates. */
+  scratchDir: string;
+  rewriteOutputs: boolean;
+}
 
 export interface CommandOrder {
   command: Command;
   recipe: string;
-  salt: string;
+  /** The digest of the files that its inputs name without holding. */
+  indirect: string;
+  history: CommandHistory;
   /** The cost of what must still run after it. */
   remaining: number;
   /** The ids of the last jobs of the commands that it needs. */
   after: string[];
   /** In a dry run, something that it needs and that would be made first. */
   pendingInput?: string | undefined;
+  /** Gives up the jobs that wait for a slot. */
   waiting: AbortSignal;
-  onFailure(): void;
+  observer: CommandObserver;
+}
+
+/** Hears of a command's progress, which can't wait for its result. */
+export interface CommandObserver {
+  planned(jobs: number): void;
+  job(event: JobEvent): void;
+  /** A job that was reported as a hit has to run after all. */
+  lost(hit: JobEvent): void;
+  failed(): void;
+}
+
+export interface Failure {
+  /** The first job that failed, or none if the planning tool refused. */
+  job?: Job;
+  exitStatus: number;
 }
 
 export interface CommandResult {
   status: 'built' | 'failed' | 'planned';
+  jobs: JobEvent[];
   diagnostics: Diagnostic[];
-  notice?: string | undefined;
-  record?: CommandRecord;
-  /** The first job that failed, or none if the planning tool refused. */
-  failure?: { job?: Job; exitStatus: number };
-  lastJob?: string;
+  notice: string | undefined;
   /** Which rewrites were left off, and why. */
   notes: string[];
+  /** Neither is there after a dry run. */
+  record?: CommandRecord | undefined;
+  history?: CommandHistory;
+  failure: Failure | undefined;
+  lastJob: string | undefined;
+  /** Paths that changed while a job read them. */
+  unsteady: string[];
+  mismatches: JobLabel[];
 }
+
+/** Opens one out-of-date command: plans it, settles its jobs, and puts its outputs in place. */
+export function runCommand(context: CommandContext, order: CommandOrder): Promise<CommandResult> {
+  return new CommandRun(context, order).run();
+}
+
+/** A job whose result was lost from the cache failed when it was run again. */
+class RerunFailed extends Error {}
 
 const USUAL_EFFORT = 30;
 
-/** Opens one out-of-date command: plans it, settles its jobs, and puts its outputs in place. */
-export class CommandRun {
-  readonly #build: Build;
+class CommandRun {
+  readonly #context: CommandContext;
   readonly #order: CommandOrder;
-  readonly #open: OpenCommand;
+  readonly #temps: Temps;
+  readonly #reader: NotingReader;
+  readonly #openedAt = Date.now();
+  readonly #history: CommandHistory['jobs'];
   readonly #stages: Plan[] = [];
   readonly #printed: Printed[] = [];
-  readonly #result: CommandResult = { status: 'built', diagnostics: [], notes: [] };
-  #delivered: string[] = [];
+  readonly #events: JobEvent[] = [];
+  readonly #attempts: Attempt[] = [];
+  #failure: Failure | undefined;
+  #lastJob: string | undefined;
 
-  constructor(build: Build, order: CommandOrder) {
-    const { workspace, options } = build;
-    const { command, salt, waiting } = order;
-    const history =
-      workspace.stateDir && !options.launcher ? loadHistory(workspace.stateDir, command.outputs[0]) : undefined;
-    const temps = new Temps(`${options.scratchDir}/${shortName(command.outputs[0])}`);
-    this.#build = build;
+  constructor(context: CommandContext, order: CommandOrder) {
+    this.#context = context;
     this.#order = order;
-    this.#open = {
-      command,
-      temps,
-      salt,
-      waiting,
-      openedAt: Date.now(),
-      reader: workspace.reader(),
-      history: history ?? { jobs: {} },
-    };
+    this.#temps = new Temps(`${context.scratchDir}/${shortName(order.command.outputs[0])}`);
+    this.#reader = newReader(context.scope);
+    this.#history = { ...order.history.jobs };
   }
 
   async run(): Promise<CommandResult> {
-    const result = this.#result;
+    const { scope, dryRun, rewriteOutputs: rewrite } = this.#context;
+    let outputs: string[] | undefined;
     try {
       await this.#runStages();
-      if (result.status === 'built' && !this.#build.options.dryRun) await this.#deliver();
+      if (!this.#failure && !dryRun)
+        outputs = await deliver(this.#stages, this.#temps, scope.checkout, { rewrite, signal: scope.request.signal });
     } catch (error) {
       if (!(error instanceof RerunFailed)) throw error;
       this.#printed.push({ failed: true, stdout: '', stderr: error.message });
       this.#fail({ exitStatus: 1 });
     } finally {
-      this.#open.temps.remove();
+      this.#temps.remove();
     }
-    result.diagnostics = foldDiagnostics(this.#printed);
-    result.notice = this.#stages.find((plan) => plan.notice)?.notice;
-    result.notes = this.#stages.flatMap((plan) => plan.notes ?? []);
-    if (this.#build.options.dryRun) return result;
-    if (result.status === 'built') result.record = this.#record();
-    this.#saveHistory();
-    return result;
+    const result: CommandResult = {
+      status: this.#failure ? 'failed' : this.#events.some(({ status }) => status === 'planned') ? 'planned' : 'built',
+      jobs: this.#events,
+      diagnostics: foldDiagnostics(this.#printed),
+      notice: this.#stages.find((plan) => plan.notice)?.notice,
+      notes: this.#stages.flatMap((plan) => plan.notes ?? []),
+      failure: this.#failure,
+      lastJob: this.#lastJob,
+      unsteady: this.#attempts.flatMap(({ unsteady }) => unsteady ?? []),
+      mismatches: this.#attempts.flatMap(({ mismatch }) => mismatch ?? []),
+    };
+    return dryRun ? result : { ...result, record: outputs && this.#record(outputs, result), history: this.#ownHistory() };
   }
 
   async #runStages(): Promise<void> {
-    const { command, reader, temps } = this.#open;
-    const { workspace, options } = this.#build;
-    if (options.dryRun && !command.needs.every((path) => workspace.files.exists(path))) return this.#reportUnplanned();
-    for (let plan = await command.plan(reader); ; plan = await plan.next(reader, (name) => temps.place(name))) {
+    const { command } = this.#order;
+    const { scope, dryRun } = this.#context;
+    const reader = this.#reader;
+    if (dryRun && !command.needs.every((path) => scope.checkout.files.exists(path))) return this.#reportUnplanned();
+    for (let plan = await command.plan(reader); ; plan = await plan.next(reader, (name) => this.#temps.place(name))) {
       this.#stages.push(plan);
       this.#printed.push({ failed: plan.refused !== undefined, stdout: '', stderr: plan.stderr ?? '' });
       if (plan.refused !== undefined) return this.#fail({ exitStatus: plan.refused });
       await this.#runJobs(plan);
-      if (!plan.next || this.#result.status === 'failed') return;
-      if (options.dryRun) return this.#reportUnplanned();
+      if (!plan.next || this.#failure) return;
+      if (dryRun) return this.#reportUnplanned();
     }
   }
 
   /** For a dry run: one event stands for the jobs that can't be listed yet. */
   #reportUnplanned(): void {
-    const { command } = this.#open;
-    const { target, source, step } = command;
-    const id = `${command.outputs[0]}: ${step}`;
+    const { target, source, step, outputs } = this.#order.command;
+    const id = `${outputs[0]}: ${step}`;
     const reason = this.#pendingReason() ?? 'it is planned once its inputs exist';
-    this.#build.tally.job(command, {
-      type: 'job',
-      id,
-      target,
-      source,
-      step,
-      status: 'planned',
-      reason,
-      ms: 0,
-      after: this.#after(),
-    });
-    Object.assign(this.#result, { status: 'planned', lastJob: id });
+    this.#report({ type: 'job', id, target, source, step, status: 'planned', reason, ms: 0, after: this.#after() });
+    this.#lastJob = id;
   }
+
+  readonly #report = (event: JobEvent): void => {
+    this.#events.push(event);
+    this.#order.observer.job(event);
+  };
 
   #pendingReason(): string | undefined {
     return this.#order.pendingInput && `${this.#order.pendingInput} will be made first`;
@@ -129,7 +165,7 @@ export class CommandRun {
 
   /** Jobs come in an order in which they could run one by one; each starts as soon as its inputs are known. */
   async #runJobs({ jobs }: Plan): Promise<void> {
-    const { command } = this.#open;
+    const { command, indirect, waiting, observer } = this.#order;
     const hooks: Hooks = Object.assign({}, ...this.#stages);
     const makers = new Map(jobs.flatMap((job, index) => tempsMadeBy(job).map((temp) => [temp, index])));
     const tasks = jobs.map((job) => ({
@@ -139,102 +175,115 @@ export class CommandRun {
     const remaining = remainingPaths(tasks);
     const ids = jobs.map((job) => jobId(command, job));
     const earlier = this.#after();
-    this.#build.tally.planned(command, jobs.length);
+    const shared = { command, hooks, indirect, waiting, temps: this.#temps, history: this.#history, onJob: this.#report };
+    observer.planned(jobs.length);
+    for (const { given = {} } of jobs.flatMap(withFallbacks))
+      for (const [name, content] of Object.entries(given)) this.#temps.give(name, content);
     const settling: Promise<JobResult | undefined>[] = [];
 
     const settle = async (job: Job, index: number): Promise<JobResult | undefined> => {
       const makers = tasks[index]?.after ?? [];
       const inputs = await allOrFirstError(makers.map(async (maker) => settling[maker]));
-      if (inputs.some((input) => !input || input.status === 'failed')) return undefined;
-      const follows = inputs.some((input) => input?.status === 'planned');
-      const result = await new Rebuilder(this.#build, this.#open, {
+      if (inputs.some((input) => !input || input.event.status === 'failed')) return undefined;
+      const follows = inputs.some((input) => input?.event.status === 'planned');
+      const order: JobOrder = {
+        ...shared,
         job,
-        hooks,
         priority: this.#order.remaining + (remaining[index] ?? 0) + this.#cost(job),
         after: makers.length > 0 ? makers.flatMap((maker) => ids[maker] ?? []) : earlier,
         pendingInput: follows ? FOLLOWS.pending : this.#pendingReason(),
-      }).result();
-      if (result.status === 'failed') this.#fail({ job, exitStatus: result.exitStatus });
-      if (result.status === 'planned' && this.#result.status === 'built') this.#result.status = 'planned';
+      };
+      const result = await settleJob(this.#context, order);
+      this.#absorb(result, order);
+      if (result.event.status === 'failed') this.#fail({ job, exitStatus: result.exitStatus });
       return result;
     };
     for (const [index, job] of jobs.entries()) settling.push(settle(job, index));
 
     for (const result of await allOrFirstError(settling)) {
-      if (result) this.#printed.push({ ...result, failed: result.status === 'failed' });
+      if (result) this.#printed.push({ ...result.record, arch: result.job.arch, failed: result.event.status === 'failed' });
     }
-    this.#result.lastJob = ids.at(-1) ?? this.#result.lastJob;
+    this.#lastJob = ids.at(-1) ?? this.#lastJob;
+  }
+
+  /** Takes in what a job found out, and offers its outputs to the jobs that follow. */
+  #absorb({ job, event, record, attempts }: JobResult, order: JobOrder): void {
+    this.#attempts.push(...attempts);
+    for (const attempt of attempts) this.#learn(attempt);
+
+    const temps = this.#temps;
+    let rerun: Promise<void> | undefined;
+    for (const [index, name] of tempsMadeBy(job).entries()) {
+      const blob = record.outputs[index];
+      if (!blob) continue;
+      const restore = async (): Promise<void> => {
+        if (await this.#context.scope.machine.cache.restore(blob, `${temps.folder}/${name}`)) return;
+        rerun ??= this.#rerun({ ...order, job }, event);
+        await rerun;
+        await temps.place(name);
+      };
+      temps.set(name, { blob, indirect: record.salt, fetch: event.status === 'cached' ? restore : undefined });
+    }
+  }
+
+  #learn({ job, reads, result }: Attempt): void {
+    this.#reader.adopt(reads);
+    if (!result) return;
+    const { key, run } = result;
+    const ran = run && { ...run, ranAt: this.#openedAt };
+    const name = nameOf(job);
+    this.#history[name] = { ...this.#history[name], step: job.step, arch: job.arch, key, reads: result.reads, ...ran };
+  }
+
+  async #rerun(order: JobOrder, hit: JobEvent): Promise<void> {
+    this.#order.observer.lost(hit);
+    const result = await rerunJob(this.#context, order);
+    if (result.event.status === 'failed') throw new RerunFailed(result.record.stderr);
+    this.#absorb(result, order);
   }
 
   #after(): string[] {
-    return this.#result.lastJob ? [this.#result.lastJob] : this.#order.after;
+    return this.#lastJob ? [this.#lastJob] : this.#order.after;
   }
 
   #cost(job: Job): number {
-    return this.#open.history.jobs[nameOf(job)]?.ms ?? job.effort ?? USUAL_EFFORT;
+    return this.#history[nameOf(job)]?.ms ?? job.effort ?? USUAL_EFFORT;
   }
 
-  #fail(failure: NonNullable<CommandResult['failure']>): void {
-    this.#result.status = 'failed';
-    this.#result.failure ??= failure;
-    this.#order.onFailure();
+  #fail(failure: Failure): void {
+    this.#failure ??= failure;
+    this.#order.observer.failed();
   }
 
-  async #deliver(): Promise<void> {
-    const { workspace, options } = this.#build;
-    const { temps, reader } = this.#open;
-    const deliveries = this.#stages.flatMap(({ deliver = {}, write = {}, jobs }) => {
-      for (const [path, text] of Object.entries(write)) temps.give(writtenTemp(path), text);
-      const written = [...Object.keys(write), ...jobs.flatMap((job) => job.writes ?? [])];
-      return [...Object.entries(deliver), ...written.map((path): [string, string] => [writtenTemp(path), path])];
-    });
-    const isInPlace = ({ digest, executable }: Blob, path: string): boolean =>
-      workspace.files.fact(path) === digest && workspace.files.isExecutable(path) === executable;
-    // A launcher's caller goes by mtimes, so it gets a new file every time.
-    const due = deliveries.filter(([temp, path]) => options.launcher || !isInPlace(temps.get(temp).blob, path));
-    await allOrFirstError(due.map(([temp]) => temps.place(temp)));
-    workspace.signal?.throwIfAborted();
-    for (const [temp, path] of due) {
-      moveAtomically(`${temps.folder}/${temp}`, under(workspace.root, path));
-      workspace.files.wrote(path, temps.get(temp).blob.digest);
-    }
-    const sideFiles = this.#stages.flatMap((plan) => plan.sideFiles ?? []);
-    for (const path of sideFiles) workspace.files.forget(path);
-    this.#delivered = [...deliveries.map(([, path]) => path), ...sideFiles];
-    const outputs = workspace.reader();
-    outputs.depend(...this.#delivered);
-    reader.adopt(outputs.reads());
-  }
-
-  #record(): CommandRecord {
-    const { command, temps, reader, volatile } = this.#open;
+  #record(outputs: string[], { diagnostics, notice }: CommandResult): CommandRecord {
+    const { command, recipe } = this.#order;
+    const { scope } = this.#context;
     const jobs = this.#stages.flatMap((plan) => plan.jobs);
+    // A reader of their own, since the plan's may have seen them as they were before.
+    const delivered = newReader(scope);
+    delivered.depend(...outputs);
+    this.#reader.adopt(delivered.reads());
     return {
-      recipe: this.#order.recipe,
-      reads: reader.reads(),
-      outputs: this.#delivered,
+      recipe,
+      reads: this.#reader.reads(),
+      outputs,
       declared: command.outputs.length > 1 ? command.outputs : undefined,
-      executables: this.#delivered.filter((path) => this.#build.workspace.files.isExecutable(path)),
-      diagnostics: this.#result.diagnostics,
-      notice: this.#result.notice,
+      executables: outputs.filter((path) => scope.checkout.files.isExecutable(path)),
+      diagnostics,
+      notice,
       salt: this.#stages
-        .flatMap(({ deliver = {} }) => Object.keys(deliver).map((temp) => temps.get(temp).salt))
+        .flatMap(({ deliver = {} }) => Object.keys(deliver).map((temp) => this.#temps.get(temp).indirect))
         .join(''),
-      aids: [...new Set(jobs.flatMap((job) => this.#build.aids.namesFor(job)))],
+      aids: [...new Set(jobs.flatMap((job) => aidNames(job, scope.checkout.root)))],
       jobs: jobs.length,
       ms: jobs.reduce((sum, job) => sum + this.#cost(job), 0),
-      volatile: volatile ?? this.#stages.find((plan) => plan.volatile)?.volatile,
+      volatile: [...this.#attempts, ...this.#stages].find(({ volatile }) => volatile)?.volatile,
     };
   }
 
-  #saveHistory(): void {
-    const { workspace, options } = this.#build;
-    const { command, history } = this.#open;
-    if (!workspace.stateDir || options.launcher) return;
-    const withFallbacks = (job: Job): Job[] => [job, ...(job.fallback ? withFallbacks(job.fallback.job) : [])];
+  /** Without the jobs that the command no longer has. */
+  #ownHistory(): CommandHistory {
     const names = new Set(this.#stages.flatMap((plan) => plan.jobs.flatMap(withFallbacks).map(nameOf)));
-    saveHistory(workspace.stateDir, command.outputs[0], {
-      jobs: Object.fromEntries(Object.entries(history.jobs).filter(([name]) => names.has(name))),
-    });
+    return { jobs: Object.fromEntries(Object.entries(this.#history).filter(([name]) => names.has(name))) };
   }
 }

@@ -1,5 +1,5 @@
-import type { ProgressEvent } from '../model/events.ts';
-import type { Command } from '../model/graph.ts';
+import { type ProgressEvent } from '../model/events.ts';
+import { type Command } from '../model/graph.ts';
 
 interface Expected {
   cost: number;
@@ -8,7 +8,7 @@ interface Expected {
 }
 
 /** Estimates how much of a build is left, from the costs of its commands and its own pace so far. */
-export class Forecast {
+export class Estimate {
   readonly #start: number;
   readonly #expected = new Map<Command, Expected & { done: number }>();
   /** Sums over the commands, so that an event costs the same in a huge build. */

@@ -1,64 +1,84 @@
-import type { CommandGraph } from './command-graph.ts';
-import type { Diagnostic } from '../model/diagnostics.ts';
-import { withoutColor } from '../model/diagnostics.ts';
-import type { JobCounts, JobEvent } from '../model/events.ts';
-import { Forecast } from './estimate.ts';
-import type { Command } from '../model/graph.ts';
+import { CommandGraph } from './command-graph.ts';
+import { type Diagnostic, withoutColor } from '../model/diagnostics.ts';
+import { type JobCounts, type JobEvent, type JobLabel } from '../model/events.ts';
+import { Estimate } from './estimate.ts';
+import { type Command } from '../model/graph.ts';
+import { type CommandRecord } from '../store/state.ts';
+import { type Request } from '../model/request.ts';
 
 export function noJobs(): JobCounts {
   return { ran: 0, remoteRuns: 0, cached: 0, remoteHits: 0, upToDate: 0, failed: 0, planned: 0, mismatched: 0 };
 }
 
-export function counterFor({ status, remote }: Pick<JobEvent, 'status' | 'remote'>): keyof JobCounts {
+function counterFor({ status, remote }: Pick<JobEvent, 'status' | 'remote'>): keyof JobCounts {
   return !remote ? status : status === 'ran' ? 'remoteRuns' : 'remoteHits';
 }
 
 /** Counts what a build does, and turns it into events. */
-export class Tally {
-  readonly counts: JobCounts;
+export class BuildStatus {
+  readonly counts = noJobs();
   readonly #graph: CommandGraph;
+  readonly #emit: Request['emit'];
   readonly #start = performance.now();
   readonly #said = new Set<string>();
   readonly #planned = new Map<Command, number>();
   readonly #ended = new Set<Command>();
   /** Made when the first job has run, so that neither a no-op nor that job waits for it. */
-  #forecast: Forecast | undefined;
+  #estimate: Estimate | undefined;
 
-  constructor(graph: CommandGraph, counts = noJobs()) {
+  constructor(graph: CommandGraph, { emit }: Request) {
     this.#graph = graph;
-    this.counts = counts;
+    this.#emit = emit;
   }
 
   planned(command: Command, jobs: number): void {
     this.#planned.set(command, jobs);
-    this.#forecast?.planned(command, jobs);
+    this.#estimate?.planned(command, jobs);
   }
 
   job(command: Command, event: JobEvent): void {
-    const { workspace } = this.#graph;
     this.counts[counterFor(event)]++;
-    workspace.emit({ ...event, ms: Math.round(event.ms) });
-    if (event.status === 'ran') this.#forecast ??= this.#foresee();
-    this.#forecast?.jobEnded(command);
-    if (event.status === 'ran' && this.#forecast) workspace.emit(this.#forecast.event());
-    if (!this.#forecast) this.#planned.set(command, (this.#planned.get(command) ?? 1) - 1);
+    this.#emit({ ...event, ms: Math.round(event.ms) });
+    if (event.status === 'ran') this.#estimate ??= this.#foresee();
+    this.#estimate?.jobEnded(command);
+    if (event.status === 'ran' && this.#estimate) this.#emit(this.#estimate.event());
+    if (!this.#estimate) this.#planned.set(command, (this.#planned.get(command) ?? 1) - 1);
+  }
+
+  /** A job that was reported as a hit has to run after all. */
+  lost(hit: JobEvent): void {
+    this.counts[counterFor(hit)]--;
+  }
+
+  upToDate(command: Command, record: CommandRecord): void {
+    this.counts.upToDate += record.jobs;
+    this.ended(command, record);
+  }
+
+  mismatched({ source, target, step, arch }: JobLabel): void {
+    this.counts.mismatched++;
+    this.#emit({
+      type: 'error',
+      message: 'the cached result differs from a fresh run',
+      where: `${source ?? target}: ${step}${arch ? ` for ${arch}` : ''}`,
+      fix: 'The fresh result has replaced it. If it differs again, this tool is not repeatable with these flags.',
+    });
   }
 
   ended(command: Command, { diagnostics, notice }: { diagnostics: Diagnostic[]; notice?: string | undefined }): void {
-    const { workspace } = this.#graph;
     const { target, source } = command;
     this.#ended.add(command);
-    this.#forecast?.ended(command);
-    if (notice) workspace.emit({ type: 'notice', message: `${source ?? target}: ${notice}` });
+    this.#estimate?.ended(command);
+    if (notice) this.#emit({ type: 'notice', message: `${source ?? target}: ${notice}` });
     for (const diagnostic of diagnostics) {
       // The driver says the same of a flag for every source.
       if (diagnostic.stream === 'stderr' && this.#said.has(diagnostic.colored)) continue;
       this.#said.add(diagnostic.colored);
-      workspace.emit({ type: 'diagnostic', ...diagnostic, text: withoutColor(diagnostic.colored), target, source });
+      this.#emit({ type: 'diagnostic', ...diagnostic, text: withoutColor(diagnostic.colored), target, source });
     }
   }
 
-  #foresee(): Forecast {
+  #foresee(): Estimate {
     const graph = this.#graph;
     const due = new Set<Command>();
     for (const command of graph.commands) {
@@ -69,7 +89,7 @@ export class Tally {
     // A command that joins others is mostly one job.
     const jobs = (command: Command): number | undefined =>
       this.#planned.get(command) ?? graph.record(command)?.jobs ?? (command.source ? undefined : 1);
-    return new Forecast(
+    return new Estimate(
       this.#start,
       [...due].map((command) => [command, { cost: graph.cost(command), jobs: jobs(command) }]),
     );

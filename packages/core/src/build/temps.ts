@@ -1,10 +1,11 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { digestOf } from '../disk/digest.ts';
-import type { Blob } from '../disk/record.ts';
+import { type Blob } from '../disk/record.ts';
 
-interface Temp {
+export interface Temp {
   blob: Blob;
-  salt: string;
+  /** The digest of the files that it names without holding. */
+  indirect: string;
   /** Brings the file into the folder. Absent once it is there. */
   fetch?: (() => void | Promise<void>) | undefined;
   fetching?: Promise<void>;
@@ -37,7 +38,7 @@ export class Temps {
   give(name: string, content: string | Uint8Array): void {
     const blob = { digest: digestOf(content), executable: false };
     if (!this.has(name))
-      this.set(name, { blob, salt: '', fetch: () => writeFileSync(`${this.folder}/${name}`, content) });
+      this.set(name, { blob, indirect: '', fetch: () => writeFileSync(`${this.folder}/${name}`, content) });
   }
 
   /** Gives the temp's path, once the file is there. */

@@ -1,6 +1,5 @@
-import { constants, copyFileSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { constants, copyFileSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { digestOf } from './digest.ts';
 
 let drafts = 0;
 
@@ -40,40 +39,6 @@ export function moveAtomically(from: string, to: string): void {
   }
 }
 
-/** JSON behind a line with its digest, so that damage can't pass for data. */
-export function seal(value: unknown): string {
-  const json = JSON.stringify(value);
-  return `${digestOf(json)}\n${json}`;
-}
-
-export function unseal(bytes: Uint8Array): unknown {
-  const newline = bytes.indexOf(10);
-  const json = bytes.subarray(newline + 1);
-  return new TextDecoder().decode(bytes.subarray(0, newline)) === digestOf(json) ? parseJson(json) : undefined;
-}
-
-export function parseJson(bytes: Uint8Array): unknown {
-  try {
-    return JSON.parse(new TextDecoder().decode(bytes));
-  } catch {
-    return undefined;
-  }
-}
-
-/** Gives `undefined` for a file that is missing or damaged. */
-export function readSealed(path: string): unknown {
-  try {
-    return unseal(readFileSync(path));
-  } catch {
-    return undefined;
-  }
-}
-
 export function errorCode(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
-}
-
-/** Joins without folding `..`, which would change the meaning of a path through a symbolic link. */
-export function under(folder: string, path: string): string {
-  return path.startsWith('/') ? path : `${folder}/${path}`;
 }

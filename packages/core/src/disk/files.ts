@@ -1,6 +1,6 @@
 import { readdirSync, type Stats, statSync } from 'node:fs';
-import { under } from './atomic.ts';
 import { type Digest, digestOfFile, digestOfJson } from './digest.ts';
+import { under } from './paths.ts';
 
 /**
  * What stands at a path: a file's digest, `ABSENT` or `OTHER`.

@@ -1,117 +1,49 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import type { Workspace } from '../build/checkout.ts';
-import type { Outcome, Reader, Remembering } from '../model/reader.ts';
-import { parseJson, under, writeAtomically } from './atomic.ts';
-import { type Digest, digestOf, digestOfJson } from './digest.ts';
-import type { Fact } from './files.ts';
-import type { JobRecord } from './record.ts';
+import type { Remembering } from '../model/reader.ts';
+import { type Digest, digestOfJson } from './digest.ts';
+import { emptyRecord, type Fits, type JobRecord } from './record.ts';
+import { parseJson } from './sealed.ts';
+import type { Validator } from './validator.ts';
 
-/** The reader behind every plan, probe and trace. `reads()` turns what it saw into lists for a record. */
-export class NotingReader implements Reader {
-  readonly root: string;
-  readonly #workspace: Workspace;
-  /** Each as it was first seen. In a watch, it may be seen anew before the reader is done. */
-  readonly #facts = new Map<string, Fact>();
-  readonly #lists = new Set<Digest>();
-
-  constructor(workspace: Workspace) {
-    this.#workspace = workspace;
-    this.root = workspace.root;
-  }
-
-  reads(): Digest[] {
-    // What lies outside the project is mostly the same for all jobs, so in a list of its own it is kept once.
-    const facts = [...this.#facts].sort(([a], [b]) => (a < b ? -1 : 1));
-    const groups = [false, true].map((outside) => facts.filter(([path]) => path.startsWith('/') === outside));
-    const own = groups.flatMap((group) => (group.length > 0 ? this.#workspace.validator.note(group) : []));
-    return [...new Set([...own, ...this.#lists])];
-  }
-
-  /** Takes on what some other piece of work read. */
-  adopt(reads: readonly Digest[]): void {
-    for (const list of reads) this.#lists.add(list);
-  }
-
-  depend(...paths: string[]): void {
-    for (const path of paths) this.fact(path);
-  }
-
-  fact(path: string): string {
-    const fact = this.#facts.get(path) ?? this.#workspace.files.fact(path);
-    this.#facts.set(path, fact);
-    return fact;
-  }
-
-  exists(path: string): boolean {
-    this.fact(path);
-    return this.#workspace.files.exists(path);
-  }
-
-  isFile(path: string): boolean {
-    this.fact(path);
-    return this.#workspace.files.isFile(path);
-  }
-
-  peek(path: string): 'file' | 'other' | 'absent' {
-    const { files } = this.#workspace;
-    return files.isFile(path) ? 'file' : files.exists(path) ? 'other' : 'absent';
-  }
-
-  text(path: string): string | undefined {
-    return this.isFile(path) ? new TextDecoder().decode(readFileSync(under(this.root, path))) : undefined;
-  }
-
-  list(folder: string): string[] {
-    return this.exists(`${folder}/`) ? readdirSync(under(this.root, folder)).sort() : [];
-  }
-
-  write(path: string, text: string): void {
-    const digest = digestOf(text);
-    if (this.fact(path) === digest) return;
-    writeAtomically(under(this.root, path), text);
-    this.#workspace.files.wrote(path, digest);
-    this.#facts.set(path, digest);
-  }
-
-  run(argv: readonly string[], options: { env: Record<string, string>; cwd?: string }): Promise<Outcome> {
-    return this.#workspace.query(argv, options);
-  }
-
-  async remember<T>(key: unknown, compute: (reader: Reader) => T | Promise<T>, options: Remembering = {}): Promise<T> {
-    const memo = await this.#workspace.memos.get(key, compute, options);
-    this.adopt(memo.record.reads);
-    return memo.value as T;
-  }
-}
-
-interface Memo {
-  record: JobRecord;
+export interface Memo {
   value: unknown;
+  reads: Digest[];
 }
 
-function hasValue({ stdout }: JobRecord): boolean {
-  return Object.hasOwn(Object(parseJson(Buffer.from(stdout))), 'value');
+/** Where memos outlast the process. */
+export interface MemoCache {
+  recall(key: Digest, validator: Validator, fits: Fits): JobRecord | undefined;
+  recallRemotely(key: Digest, validator: Validator, fits: Fits): Promise<JobRecord | undefined>;
+  keep(key: Digest, validator: Validator, record: JobRecord): void;
+  share(key: Digest, record: JobRecord): void;
 }
 
-/** Probes, plans and scans, cached like jobs: a record whose standard output is the value. */
+function isMemo({ memo }: JobRecord): boolean {
+  return typeof memo === 'string' && parseJson(Buffer.from(memo)) instanceof Object;
+}
+
+/** Probes, plans and scans, cached like jobs: each holds for as long as what it read stays the same. */
 export class Memos {
   /** Those that go into the build state, so that a no-op needs nothing from the cache. */
   readonly used = new Map<Digest, JobRecord>();
   saved = new Map<Digest, JobRecord>();
   changed = false;
   readonly #latest = new Map<Digest, Promise<Memo>>();
-  readonly #workspace: Workspace;
+  readonly #version: string;
+  readonly #validator: Validator;
+  readonly #cache: MemoCache;
 
-  constructor(workspace: Workspace) {
-    this.#workspace = workspace;
+  constructor(version: string, validator: Validator, cache: MemoCache) {
+    this.#version = version;
+    this.#validator = validator;
+    this.#cache = cache;
   }
 
-  async get(name: unknown, compute: (reader: Reader) => unknown, { fresh, shared }: Remembering): Promise<Memo> {
-    const key = digestOfJson(['memo', this.#workspace.version, name]);
+  async get(name: unknown, compute: () => Promise<Memo>, { fresh, shared }: Remembering): Promise<Memo> {
+    const key = digestOfJson(['memo', this.#version, name]);
     const latest = fresh ? undefined : this.#latest.get(key);
     if (latest) {
       const memo = await latest;
-      if (!this.#workspace.validator.firstChange(memo.record.reads)) return memo;
+      if (!this.#validator.firstChange(memo.reads)) return memo;
       if (this.#latest.get(key) !== latest) return this.get(name, compute, { shared });
     }
     const pending = this.#obtain(key, compute, { fresh, shared });
@@ -120,35 +52,34 @@ export class Memos {
     return pending;
   }
 
-  async #obtain(key: Digest, compute: (reader: Reader) => unknown, { fresh, shared }: Remembering): Promise<Memo> {
-    const workspace = this.#workspace;
-    const saved = this.saved.get(key);
-    const record = fresh
-      ? undefined
-      : saved && !workspace.validator.firstChange(saved.reads)
-        ? saved
-        : (workspace.recall(key) ?? (shared ? await workspace.recallRemotely(key, hasValue) : undefined));
-    if (!record) return this.#compute(key, compute, shared);
+  async #obtain(key: Digest, compute: () => Promise<Memo>, { fresh, shared }: Remembering): Promise<Memo> {
+    const record = fresh ? undefined : await this.#recall(key, shared);
+    if (record?.memo === undefined) return this.#compute(key, compute, shared);
     this.#use(key, record);
-    return { record, value: JSON.parse(record.stdout).value };
+    return { reads: record.reads, value: JSON.parse(record.memo).value };
   }
 
-  async #compute(key: Digest, compute: (reader: Reader) => unknown, shared = false): Promise<Memo> {
-    const reader = new NotingReader(this.#workspace);
+  async #recall(key: Digest, shared = false): Promise<JobRecord | undefined> {
+    const validator = this.#validator;
+    const saved = this.saved.get(key);
+    if (saved && !validator.firstChange(saved.reads)) return saved;
+    const local = this.#cache.recall(key, validator, isMemo);
+    return local ?? (shared ? this.#cache.recallRemotely(key, validator, isMemo) : undefined);
+  }
+
+  async #compute(key: Digest, compute: () => Promise<Memo>, shared = false): Promise<Memo> {
+    const validator = this.#validator;
     const start = Date.now();
-    const value = await compute(reader);
-    const stdout = JSON.stringify({ value });
-    const record: JobRecord = { reads: reader.reads(), variables: {}, outputs: [], stdout, stderr: '', salt: '' };
-    const unsteady = this.#workspace.validator.firstUnsteady(record.reads, start);
-    if (unsteady === undefined) {
-      this.#workspace.keep(key, record);
-      if (shared) this.#workspace.remoteStore?.share(key, record);
-      this.#use(key, record);
-    } else {
-      // The value may stem from the file's other content, so nothing that is built on it may be reused.
-      record.reads.push(this.#workspace.validator.never(unsteady));
-    }
-    return { record, value };
+    const { value, reads } = await compute();
+    const unsteady = validator.firstUnsteady(reads, start);
+    // The value may stem from the file's other content, so nothing that is built on it may be reused.
+    if (unsteady !== undefined) return { value, reads: [...reads, validator.never(unsteady)] };
+
+    const record = { ...emptyRecord(reads), memo: JSON.stringify({ value }) };
+    this.#cache.keep(key, validator, record);
+    if (shared) this.#cache.share(key, record);
+    this.#use(key, record);
+    return { value, reads };
   }
 
   #use(key: Digest, record: JobRecord): void {

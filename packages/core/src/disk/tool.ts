@@ -1,7 +1,6 @@
 import { basename, delimiter } from 'node:path';
 import type { Reader } from '../model/reader.ts';
-import type { Program } from '../remote/services.ts';
-import { under } from './atomic.ts';
+import { under } from './paths.ts';
 
 /** Jobs get this `PATH`, so that neither a shell's nor npm's can steer them. */
 export const FIXED_PATH = '/usr/bin:/bin';
@@ -15,23 +14,8 @@ export function toolIdentity(tool: string, env: Record<string, string> | undefin
   });
 }
 
-/** All that it takes to start a tool on another machine. Nothing for a script or a static program. */
-export function programAt(
-  tool: string,
-  env: Record<string, string> | undefined,
-  reader: Reader,
-): Promise<Program | undefined> {
-  const LD_LIBRARY_PATH = env?.LD_LIBRARY_PATH ?? '';
-  return reader.remember(['tool files', under(reader.root, tool), LD_LIBRARY_PATH], async (reader) => {
-    const { libraries, loader } = await linkage(tool, LD_LIBRARY_PATH, reader);
-    const content = (path: string): Program['file'] => ({ path: under(reader.root, path), digest: reader.fact(path) });
-    if (!loader) return undefined;
-    const named = [...libraries].map(([name, path]) => [name, content(path)]);
-    return { file: content(tool), loader: content(loader), libraries: Object.fromEntries(named) };
-  });
-}
-
-async function linkage(
+/** What the dynamic loader would load for a program. */
+export async function linkage(
   tool: string,
   LD_LIBRARY_PATH: string,
   reader: Reader,

@@ -71,7 +71,7 @@ export function foldDiagnostics(outputs: readonly Printed[]): Diagnostic[] {
   return [...folded.values()];
 }
 
-/** Clang resets its colour after the newline, at the start of whatever it prints next. */
+/** A compiler may reset its colour after the newline, at the start of whatever it prints next. */
 function closeColor(message: string): string {
   return message.includes('\x1b') ? message.replace(/\n?$/, '\x1b[0m$&') : message;
 }

@@ -76,7 +76,7 @@ export interface Run {
 }
 
 /** How a job gets to another machine, where the same tool must make the same bytes of it. */
-export interface Travel {
+export interface Relocation {
   /** For a job with a `depfile`: a quick one that lists the same files. */
   scan?: Job;
   /** The job as it runs there, given where each of its files will lie; nothing if it must stay after all. */
@@ -90,7 +90,7 @@ export interface Hooks {
   /** Notes the paths whose change could mend a job that failed, so that a watch tries again. */
   explore?(job: Job, run: Run, reader: Reader): void;
   /** Nothing for a job that must run on this machine. */
-  travel?(job: Job): Travel | undefined;
+  travel?(job: Job): Relocation | undefined;
   /** Steps that are too small for a process. Each gets its job's arguments, and gives a message if it fails. */
   builtIns?: Record<string, (args: readonly string[]) => string | undefined>;
 }
@@ -154,6 +154,11 @@ export function variablesOf(job: Job): Record<string, string> {
     if (typeof part !== 'string' && 'variable' in part) variables[part.variable] = part.text;
   }
   return variables;
+}
+
+/** A job, then the one that it falls back on, and so on. */
+export function withFallbacks(job: Job): Job[] {
+  return [job, ...(job.fallback ? withFallbacks(job.fallback.job) : [])];
 }
 
 /** The job's name within its command. */

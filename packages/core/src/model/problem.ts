@@ -1,3 +1,5 @@
+const BRAND = Symbol.for('offload-build.Problem');
+
 /** Something that the user can mend: what happened, where, and what to do. */
 export class Problem extends Error {
   readonly where: string | undefined;
@@ -8,6 +10,12 @@ export class Problem extends Error {
     this.name = 'Problem';
     this.where = details.where;
     this.fix = details.fix;
+    Object.defineProperty(this, BRAND, { value: true });
+  }
+
+  /** A plugin may import another copy of this class than the one that runs the build. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return value instanceof Error && BRAND in value;
   }
 }
 

@@ -1,20 +1,20 @@
 import { statSync } from 'node:fs';
-import type { Workspace } from '../build/checkout.ts';
-import { under } from '../disk/atomic.ts';
 import { type Digest, digestOf, digestOfFile, sizeOf } from '../disk/digest.ts';
-import { FIXED_PATH, programAt } from '../disk/tool.ts';
+import { under } from '../disk/paths.ts';
+import { FIXED_PATH } from '../disk/tool.ts';
 import { argumentsOf, type Job, tempsReadBy } from '../model/graph.ts';
-import { type Execution, execute } from '../run/execute.ts';
+import { type Execution, execute, type Site } from '../run/execute.ts';
+import { programAt } from './program.ts';
 import type { Action, Content } from './services.ts';
 
 /** A job that is ready to be sent away. */
-export interface Shipment {
+export interface PackedJob {
   action: Action;
   /** The files that go with it, by the paths that it knows them under. */
   files: ReadonlyMap<string, Digest>;
 }
 
-export interface Cargo {
+export interface Packing {
   /** What the job read when it last ran. */
   lastReads: readonly Digest[] | undefined;
   fresh: boolean;
@@ -23,19 +23,19 @@ export interface Cargo {
 /** Above any remaining path: a worker is waiting for each scan. */
 const SCAN_FIRST = 1e10;
 
-/** Nothing if the job can't travel. */
-export async function pack(workspace: Workspace, execution: Execution, cargo: Cargo): Promise<Shipment | undefined> {
+/** Nothing if the job must run here. */
+export async function pack(site: Site, execution: Execution, packing: Packing): Promise<PackedJob | undefined> {
   const { job, folder, hooks } = execution;
-  const reader = workspace.reader();
-  const travel = hooks.travel?.(job);
-  const program = travel && (await programAt(job.tool, job.env, reader));
-  const reads = program && (travel.scan ? await expectedReads(workspace, execution, travel.scan, cargo) : []);
+  const reader = site.reader();
+  const relocation = hooks.travel?.(job);
+  const program = relocation && (await programAt(job.tool, job.env, reader));
+  const reads = program && (relocation.scan ? await expectedReads(site, execution, relocation.scan, packing) : []);
   if (!reads) return undefined;
 
-  const paths = [...new Set([...(job.inputs ?? []), ...workspace.validator.paths(reads)])];
+  const paths = [...new Set([...(job.inputs ?? []), ...site.validator.paths(reads)])];
   const files = new Map(paths.sort().flatMap((path) => (reader.isFile(path) ? [[path, reader.fact(path)]] : [])));
-  const layout = layOut(workspace.root, files);
-  const relocated = layout && travel.relocate(layout.places, reader);
+  const layout = layOut(site.root, files);
+  const relocated = layout && relocation.relocate(layout.places, reader);
   if (!relocated) return undefined;
 
   const { inputs } = layout;
@@ -52,20 +52,20 @@ export async function pack(workspace: Workspace, execution: Execution, cargo: Ca
     args: argumentsOf(relocated, '.'),
     env: { PATH: FIXED_PATH, TMPDIR: '.', ...job.env },
     outputs: [...job.outputs, ...(job.depfile ? [job.depfile] : [])],
-    fresh: cargo.fresh,
+    fresh: packing.fresh,
   };
   return { action, files };
 }
 
 async function expectedReads(
-  workspace: Workspace,
+  site: Site,
   execution: Execution,
   scan: Job,
-  { lastReads }: Cargo,
+  { lastReads }: Packing,
 ): Promise<readonly Digest[] | undefined> {
-  if (lastReads?.length && lastReads.every((list) => workspace.validator.facts(list))) return lastReads;
+  if (lastReads?.length && lastReads.every((list) => site.validator.facts(list))) return lastReads;
   const slot = { ...execution.slot, priority: execution.slot.priority + SCAN_FIRST, memory: 0 };
-  const { status, volatile, record } = await execute(workspace, { ...execution, job: scan, slot, onStart() {} });
+  const { status, volatile, record } = await execute(site, { ...execution, job: scan, slot, onStart() {} });
   return status === 0 && !volatile ? record.reads : undefined;
 }
 

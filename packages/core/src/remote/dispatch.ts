@@ -1,22 +1,21 @@
-import type { Workspace } from '../build/checkout.ts';
 import { isDigest } from '../disk/digest.ts';
 import { argumentsOf } from '../model/graph.ts';
-import { conclude, type Executed, type Execution, execute } from '../run/execute.ts';
-import { type Cargo, pack, type Shipment } from './action.ts';
+import { conclude, type Executed, type Execution, execute, type Site } from '../run/execute.ts';
+import { type PackedJob, type Packing, pack } from './action.ts';
 import type { ActionResult } from './services.ts';
 import type { Workers } from './workers.ts';
 
-/** Runs a job on a worker if it can travel. Whatever goes wrong there, a failure included, it then runs here. */
+/** Runs a job on a worker if it can go there. Whatever goes wrong there, a failure included, it then runs here. */
 export async function dispatch(
-  workspace: Workspace,
+  site: Site,
   workers: Workers,
   execution: Execution,
-  cargo: Cargo,
+  packing: Packing,
 ): Promise<Executed> {
   const { job, slot, signal } = execution;
   const packedAt = Date.now();
-  const shipment = workers.available ? await pack(workspace, execution, cargo) : undefined;
-  if (!shipment || !workers.available) return execute(workspace, execution);
+  const packed = workers.available ? await pack(site, execution, packing) : undefined;
+  if (!packed || !workers.available) return execute(site, execution);
 
   let sentAt = 0;
   const onStart = (): void => {
@@ -27,20 +26,20 @@ export async function dispatch(
   const stall = new Promise<'stalled'>((resolve) => {
     onStall = () => resolve('stalled');
   });
-  const sent = workers.send(shipment.action, slot, { signal, onStart, onStall });
+  const sent = workers.send(packed.action, slot, { signal, onStart, onStall });
 
   if ((await Promise.race([sent.result, stall])) === 'stalled') {
-    const local = await race(workspace, execution, sent.result, sent.beat);
+    const local = await race(site, execution, sent.result, sent.beat);
     if (local) return local;
   }
   const result = await sent.result;
-  const remote = result && (await unpack(workspace, execution, shipment, result, packedAt));
-  return remote ? { ...remote, ms: performance.now() - sentAt, remote: true } : execute(workspace, execution);
+  const remote = result && (await unpack(site, execution, packed, result, packedAt));
+  return remote ? { ...remote, ms: performance.now() - sentAt, remote: true } : execute(site, execution);
 }
 
 /** Runs the job here too. Gives nothing if a worker succeeds first. */
 async function race(
-  workspace: Workspace,
+  site: Site,
   execution: Execution,
   sent: Promise<ActionResult | undefined>,
   onWin: () => void,
@@ -56,7 +55,7 @@ async function race(
     });
   try {
     const slot = { ...execution.slot, signal: orLost(execution.slot.signal) };
-    const executed = await execute(workspace, { ...execution, slot, signal: orLost(execution.signal) });
+    const executed = await execute(site, { ...execution, slot, signal: orLost(execution.signal) });
     if (pending) onWin();
     return executed;
   } catch (error) {
@@ -66,9 +65,9 @@ async function race(
 }
 
 async function unpack(
-  workspace: Workspace,
+  site: Site,
   execution: Execution,
-  { action, files }: Shipment,
+  { action, files }: PackedJob,
   { stdout, stderr, download }: ActionResult,
   start: number,
 ): Promise<Executed | undefined> {
@@ -77,7 +76,7 @@ async function unpack(
   const unplaced = action.outputs
     .concat(Object.keys(action.inputs))
     .reduce((text, name) => text.replaceAll(`./${name}`, name), stderr);
-  const executed = await conclude(workspace, execution, {
+  const executed = await conclude(site, execution, {
     status: 0,
     stdout,
     stderr: unplaced,
@@ -87,7 +86,7 @@ async function unpack(
   });
   // A missing file need not be an error: another may be found in its stead. The trace names each that would matter here.
   const wasComplete = executed.record.reads
-    .flatMap((list) => workspace.validator.facts(list) ?? [])
+    .flatMap((list) => site.validator.facts(list) ?? [])
     .every(([path, fact]) => !isDigest(fact) || files.get(path) === fact);
   return executed.status === 0 && !executed.volatile && wasComplete ? executed : undefined;
 }

@@ -1,26 +1,25 @@
-import { seal, unseal } from '../disk/atomic.ts';
 import type { Digest } from '../disk/digest.ts';
-import { type JobRecord, recordsIn, type Validator, withRecord } from '../disk/record.ts';
+import { type Fits, type JobRecord, recordsIn, withRecord } from '../disk/record.ts';
+import { seal, unseal } from '../disk/sealed.ts';
+import type { Validator } from '../disk/validator.ts';
+import type { RemoteLevel } from '../store/cache.ts';
 import type { Store } from '../store/store.ts';
 import type { RemoteCache } from './services.ts';
 
 /** The level behind the store. What it finds passes the same validator, and comes to lie in the store. */
-export class RemoteStore {
+export class RemoteStore implements RemoteLevel {
   readonly #cache: RemoteCache;
   readonly #store: Store;
-  readonly #validator: Validator;
   readonly #downloads = new Map<Digest, Promise<boolean>>();
   readonly #uploads = new Set<Promise<void>>();
 
-  constructor(cache: RemoteCache, store: Store, validator: Validator) {
+  constructor(cache: RemoteCache, store: Store) {
     this.#cache = cache;
     this.#store = store;
-    this.#validator = validator;
   }
 
   /** The newest record that holds here. Its outputs stay where they are until something needs them. */
-  async recall(key: Digest, fits: (record: JobRecord) => boolean): Promise<JobRecord | undefined> {
-    const validator = this.#validator;
+  async recall(key: Digest, validator: Validator, fits: Fits): Promise<JobRecord | undefined> {
     for (const record of (await this.#records(key)).filter(fits)) {
       await Promise.all(record.reads.filter((list) => !validator.facts(list)).map((list) => this.fetch(list)));
       if (!validator.firstChange(record.reads)) return record;

@@ -1,15 +1,27 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import type { Workspace } from '../build/checkout.ts';
-import { moveAtomically, under } from '../disk/atomic.ts';
+import { moveAtomically } from '../disk/atomic.ts';
 import { type Digest, digestOfFile, digestOfJson, shortName } from '../disk/digest.ts';
-import type { Blob, JobRecord } from '../disk/record.ts';
+import type { NotingReader } from '../disk/noting-reader.ts';
+import { under } from '../disk/paths.ts';
+import { type Blob, emptyRecord, type JobRecord } from '../disk/record.ts';
 import { FIXED_PATH } from '../disk/tool.ts';
+import type { Validator } from '../disk/validator.ts';
 import { argumentsOf, type Hooks, type Job, type Run, variablesOf } from '../model/graph.ts';
 import { type Measured, runProcess } from './process.ts';
 import { fitArguments } from './response-file.ts';
-import type { SlotRequest } from './slots.ts';
+import type { SlotRequest, Slots } from './slots.ts';
+
+/** Where jobs run. */
+export interface Site {
+  root: string;
+  /** Holds the aids, whose files no record may name. */
+  stateDir: string | undefined;
+  slots: Slots;
+  validator: Validator;
+  reader(): NotingReader;
+}
 
 export interface Execution {
   job: Job;
@@ -29,6 +41,8 @@ export interface Executed extends Omit<Measured, 'stdout' | 'stderr'> {
   record: JobRecord;
   /** Why the record must not be reused. */
   volatile?: string | undefined;
+  /** A path that changed while the job read it. */
+  unsteady?: string | undefined;
   remote?: true;
 }
 
@@ -44,43 +58,44 @@ export function tempsMadeBy(job: Job): string[] {
 }
 
 /** Runs a job's process on this machine. */
-export async function execute(workspace: Workspace, execution: Execution): Promise<Executed> {
+export async function execute(site: Site, execution: Execution): Promise<Executed> {
   const { job, slot } = execution;
   const attempt = (request: SlotRequest): Promise<Ended> =>
-    workspace.slots.use(request, async () => {
+    site.slots.use(request, async () => {
       const start = Date.now();
-      return { ...(await launch(workspace.root, execution)), start };
+      return { ...(await launch(site.root, execution)), start };
     });
   let ended = job.builtIn ? runBuiltIn(execution) : await attempt(slot);
   // The kernel's answer to a lack of memory.
   if (ended.signal === 'SIGKILL') ended = await attempt({ ...slot, memory: Number.POSITIVE_INFINITY });
-  return conclude(workspace, execution, ended);
+  return conclude(site, execution, ended);
 }
 
 /** Turns what a job's process read and wrote into a record. */
-export async function conclude(workspace: Workspace, execution: Execution, ended: Ended): Promise<Executed> {
+export async function conclude(site: Site, execution: Execution, ended: Ended): Promise<Executed> {
   const { job, folder } = execution;
   const { stdout, stderr, start, ...measured } = ended;
-  const record: JobRecord = { reads: [], variables: {}, outputs: [], stdout, stderr, salt: '' };
-  record.stderr = record.stderr.replaceAll(`${folder}/`, '').replaceAll(`${fromRoot(workspace.root, folder)}/`, '');
+  const record: JobRecord = { ...emptyRecord(), stdout, stderr };
+  record.stderr = record.stderr.replaceAll(`${folder}/`, '').replaceAll(`${fromRoot(site.root, folder)}/`, '');
   const complaint = complaintAbout(ended, job, folder);
   if (complaint) record.stderr += `error: ${basename(job.tool)} ${complaint}\n`;
-  const firstUnsteady = (reads: Digest[]): string | undefined => {
-    const path = workspace.validator.firstUnsteady([...execution.declared, ...reads], start);
-    if (path !== undefined) workspace.unsteady.add(path);
-    return path;
-  };
+  const firstUnsteady = (reads: Digest[]): string | undefined =>
+    site.validator.firstUnsteady([...execution.declared, ...reads], start);
   if (complaint || ended.status !== 0) {
-    const reader = workspace.reader();
-    execution.hooks.explore?.(job, runOf(workspace, execution), reader);
-    firstUnsteady(reader.reads());
-    return { ...measured, status: ended.status || 1, record };
+    const reader = site.reader();
+    execution.hooks.explore?.(job, runOf(site, execution), reader);
+    return { ...measured, status: ended.status || 1, record, unsteady: firstUnsteady(reader.reads()) };
   }
 
   record.outputs = tempsMadeBy(job).map((temp) => blobAt(`${folder}/${temp}`));
-  const volatile = await addTrace(workspace, execution, record);
+  const volatile = await addTrace(site, execution, record);
   const unsteady = firstUnsteady(record.reads);
-  return { ...measured, record, volatile: unsteady === undefined ? volatile : `${unsteady} changed while it was read` };
+  return {
+    ...measured,
+    record,
+    unsteady,
+    volatile: unsteady === undefined ? volatile : `${unsteady} changed while it was read`,
+  };
 }
 
 function runBuiltIn({ job, folder, hooks }: Execution): Ended {
@@ -127,7 +142,7 @@ function complaintAbout({ status, signal, stderr }: Measured, job: Job, folder: 
   return missing && `did not write ${missing}`;
 }
 
-function runOf({ root, stateDir }: Workspace, { job, folder }: Execution): Run {
+function runOf({ root, stateDir }: Site, { job, folder }: Execution): Run {
   const own = [folder, stateDir ?? folder].flatMap((path) => [`${path}/`, `${fromRoot(root, path)}/`]);
   const depfile = `${folder}/${job.depfile}`;
   return {
@@ -136,12 +151,12 @@ function runOf({ root, stateDir }: Workspace, { job, folder }: Execution): Run {
   };
 }
 
-async function addTrace(workspace: Workspace, execution: Execution, record: JobRecord): Promise<string | undefined> {
+async function addTrace(site: Site, execution: Execution, record: JobRecord): Promise<string | undefined> {
   const { job, hooks } = execution;
   if (!job.depfile || !hooks.trace) return undefined;
-  const run = runOf(workspace, execution);
+  const run = runOf(site, execution);
   if (run.depfile === '') return `${basename(job.tool)} did not say what it read`;
-  const reader = workspace.reader();
+  const reader = site.reader();
   const found = await hooks.trace(job, run, reader);
 
   const variables = Object.entries(variablesOf(job)).filter(([name]) => found.variables?.includes(name));

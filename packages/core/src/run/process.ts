@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import type { Outcome } from '../model/reader.ts';
 import { killTree, peakMemory } from './process-tree.ts';
 
-export interface Launch {
+export interface ProcessOptions {
   argv: readonly string[];
   cwd: string;
   env: Record<string, string>;
@@ -19,7 +19,7 @@ const SAMPLE_MS = 200;
 const CANNOT_START = 127;
 
 /** Runs one process to its end. Aborting kills it and all that it started, and then throws. */
-export async function runProcess({ argv, cwd, env, signal }: Launch): Promise<Measured> {
+export async function runProcess({ argv, cwd, env, signal }: ProcessOptions): Promise<Measured> {
   const { execa } = await import('execa');
   signal?.throwIfAborted();
   const [program = '', ...args] = argv;

@@ -2,6 +2,7 @@ import { lstatSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeAtomically } from '../disk/atomic.ts';
 import { Problem } from '../model/problem.ts';
+import type { Environment } from '../model/request.ts';
 
 const UNITS = ['', 'k', 'm', 'g', 't'];
 const DEFAULT_LIMIT = 10e9;
@@ -17,7 +18,7 @@ export function parseSize(text: string, where: string): number {
   return Math.round(Number(number) * (binary ? 1024 : 1000) ** UNITS.indexOf(unit));
 }
 
-export function cacheLimit(env: Record<string, string | undefined>): number {
+export function cacheLimit(env: Environment): number {
   return env.OFFLOAD_CACHE_SIZE ? parseSize(env.OFFLOAD_CACHE_SIZE, 'OFFLOAD_CACHE_SIZE') : DEFAULT_LIMIT;
 }
 

@@ -1,9 +1,11 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { readSealed, seal, writeAtomically } from '../disk/atomic.ts';
+import { writeAtomically } from '../disk/atomic.ts';
 import { type Digest, shortName } from '../disk/digest.ts';
 import type { Stamp } from '../disk/files.ts';
-import type { Facts, JobRecord } from '../disk/record.ts';
+import type { JobRecord } from '../disk/record.ts';
+import { readSealed, seal } from '../disk/sealed.ts';
+import type { Facts } from '../disk/validator.ts';
 import type { Diagnostic } from '../model/diagnostics.ts';
 import type { KeyParts } from './key.ts';
 
@@ -23,6 +25,7 @@ export interface CommandRecord {
   executables: string[];
   diagnostics: Diagnostic[];
   notice?: string;
+  /** The digest of its outputs' indirect inputs, as in a job's record. */
   salt: string;
   /** The folders of the aids that its jobs use. */
   aids: string[];

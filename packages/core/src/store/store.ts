@@ -12,17 +12,19 @@ import {
 } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { copyAtomically, draftBeside, readSealed, seal, writeAtomically } from '../disk/atomic.ts';
+import { copyAtomically, draftBeside, writeAtomically } from '../disk/atomic.ts';
 import { type Digest, digestOf, digestOfFile, shortName, sizeOf } from '../disk/digest.ts';
 import type { Stamp, StampShelf } from '../disk/files.ts';
 import { type Blob, type JobRecord, recordsIn, withRecord } from '../disk/record.ts';
+import { readSealed, seal } from '../disk/sealed.ts';
 import { messageOf } from '../model/problem.ts';
+import type { Environment } from '../model/request.ts';
 
 /** The layout's version. Each version has a folder of its own, so a foreign one is never even read. */
 const LAYOUT = 'offload-v1';
 const BLOCK = 4096;
 
-export function defaultCacheDir(env: Record<string, string | undefined>): string {
+export function defaultCacheDir(env: Environment): string {
   return resolve(env.OFFLOAD_CACHE_DIR || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'offload-build'));
 }
 

@@ -67,6 +67,12 @@ function leavePackagesOutside(reader: Reader): Plugin {
         contents: 'export const defineConfig = (config) => config;',
       }));
 
+      // The copy that runs the build, which need not be installed in the project.
+      bundle.onResolve({ filter: /^offload-build\/plugin$/ }, ({ path }) => ({ path, namespace: 'running' }));
+      bundle.onLoad({ filter: /./, namespace: 'running' }, ({ path }) => ({
+        contents: `module.exports = globalThis[Symbol.for(${JSON.stringify(path)})];`,
+      }));
+
       // If the import fails, a watch must know where its file would appear.
       bundle.onResolve({ filter: /^\./ }, ({ path, resolveDir }) => {
         const stem = relative(reader.root, join(resolveDir, path));

@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { messageOf, Problem, type Reader, under } from '@offload/core';
+import * as pluginEntry from '@offload/plugin';
 import type { Profile } from './config.ts';
 import { checkLimit } from './limits.ts';
 
@@ -35,6 +36,7 @@ export async function evaluateConfig(file: string, profile: Profile, reader: Rea
   const code = await reader.remember(['config', reader.root, file], async (reader) =>
     (await import('./bundle.ts')).bundleConfig(file, reader),
   );
+  Object.assign(globalThis, { [Symbol.for('offload-build/plugin')]: pluginEntry });
   try {
     // The count keeps Node from answering with the module of an earlier evaluation.
     const url = `data:text/javascript;base64,${Buffer.from(`${code}\n// ${evaluations++}`).toString('base64')}`;
@@ -43,6 +45,7 @@ export async function evaluateConfig(file: string, profile: Profile, reader: Rea
     const config = exported?.default ?? exported;
     return await (typeof config === 'function' ? config({ profile }) : config);
   } catch (error) {
+    if (error instanceof Problem) throw error;
     throw new Problem(`the config threw: ${messageOf(error).replace(/data:text\/javascript\S+/g, file)}`, {
       where: file,
     });

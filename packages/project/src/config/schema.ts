@@ -1,7 +1,6 @@
 import { Problem } from '@offload/core';
+import { type Plugin, suggest } from '@offload/plugin';
 import * as v from 'valibot';
-import type { Plugin } from '../../../plugin/src/plugin.ts';
-import { suggest } from '../../../plugin/src/suggest.ts';
 import type { Config } from './config.ts';
 import { checkFlag } from './flag-check.ts';
 import { checkLimit } from './limits.ts';
@@ -184,6 +183,19 @@ const pluginsSchema = v.looseObject(
                       '{ name: { plan } }',
                     ),
                   ),
+                  drivers: v.optional(
+                    list(
+                      v.looseObject(
+                        {
+                          name: text,
+                          recipe: v.optional(callable),
+                          plan: v.optional(callable),
+                          open: v.optional(callable),
+                        },
+                        say('a driver is an object with a `name`'),
+                      ),
+                    ),
+                  ),
                   toolchains: v.optional(
                     list(
                       v.looseObject(
@@ -217,15 +229,20 @@ function check(schema: Schema, value: unknown, file: string): void {
   throw new Problem(message, { where: path ? `${file}: ${path}` : file, fix: fix.join(' ') || undefined });
 }
 
+/** A config's plugins, and then the built-in ones. */
+export function pluginsOf(value: unknown, file: string, builtIn: readonly Plugin[]): Plugin[] {
+  check(pluginsSchema, value, file);
+  return [...((value as Config).plugins ?? []), ...builtIn];
+}
+
 /** Gives the config with all plugins, the user's first, or throws for its first fault. */
 export function validateConfig(
   value: unknown,
   file: string,
   builtIn: readonly Plugin[],
 ): { config: Config; plugins: Plugin[] } {
-  check(pluginsSchema, value, file);
+  const plugins = pluginsOf(value, file, builtIn);
   const config = value as Config;
-  const plugins = [...(config.plugins ?? []), ...builtIn];
   if (isObject(config.targets)) checkLimit('targets', Object.keys(config.targets).length, `${file}: targets`);
   check(configSchema(plugins), value, file);
   return { config, plugins };

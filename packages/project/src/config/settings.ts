@@ -1,5 +1,5 @@
-import { projectPath } from '../../../plugin/src/paths.ts';
-import type { Config, Profile, Settings } from './config.ts';
+import { projectPath, type Settings } from '@offload/plugin';
+import type { Config, Profile } from './config.ts';
 
 export const PROFILES: Record<Profile, Settings> = {
   release: { flags: { compile: ['-O3'] } },

@@ -1,8 +1,7 @@
-import { type Command, CommandGraph, type JobEvent, loadHistory, Problem } from '@offload/core';
-import { projectPath } from '../../../plugin/src/paths.ts';
-import { suggest } from '../../../plugin/src/suggest.ts';
-import type { BuildOptions, Edition } from './options.ts';
-import { Session } from './session.ts';
+import { type BuildLog, type Command, CommandGraph, type JobEvent, Problem } from '@offload/core';
+import { projectPath, suggest } from '@offload/plugin';
+import type { BuildOptions, BuiltIns } from './options.ts';
+import { type Session, withSession } from './session.ts';
 
 export interface PastJob {
   step: string;
@@ -11,7 +10,7 @@ export interface PastJob {
 }
 
 /** What is known of one command, without running it. */
-export interface CommandSurvey extends Pick<Command, 'target' | 'source' | 'step'> {
+export interface CommandExplanation extends Pick<Command, 'target' | 'source' | 'step'> {
   output: string;
   /** Why it will be opened; nothing if it is up to date. */
   due: string | undefined;
@@ -22,70 +21,61 @@ export interface CommandSurvey extends Pick<Command, 'target' | 'source' | 'step
   notes: string[];
 }
 
-/** Surveys the commands of some targets, or else those that compile, make or read some files. */
-export async function surveyProject(options: BuildOptions, edition: Edition): Promise<CommandSurvey[]> {
-  const jobs: JobEvent[] = [];
-  const onEvent: BuildOptions['onEvent'] = (event) =>
-    event.type === 'job' ? jobs.push(event) : options.onEvent?.(event);
-  const session = new Session({ ...options, targets: [], dryRun: true, keepGoing: true, onEvent }, edition);
-  const { workspace } = session;
-  let unlock: (() => void) | undefined;
-  try {
-    const reader = workspace.reader();
-    const loaded = await session.loadConfig(reader);
-    const configFiles = workspace.validator.paths(reader.reads()).filter((path) => workspace.files.isFile(path));
-    const subjects = options.targets ?? [];
-    const names = Object.keys(loaded.config.targets);
-    const files = subjects.filter((subject) => !names.includes(subject));
-    if (files.length === 0) session.selection.targets = subjects;
-    unlock = await session.enter(loaded);
-    const graph = new CommandGraph(workspace, (await session.plan(loaded, reader)).commands);
+/** Explains the commands of some targets, or else those that compile, make or read some files. */
+export function explainProject(options: BuildOptions, builtIns: BuiltIns): Promise<CommandExplanation[]> {
+  const dryRun = { ...options, targets: [], dryRun: true, keepGoing: true };
+  return withSession(dryRun, builtIns, (session) => explain(session, options.targets ?? []));
+}
 
-    const concerns = (command: Command, file: string): boolean => {
-      const path = projectPath(workspace.root, file);
-      return (
-        configFiles.includes(path) ||
-        command.source === path ||
-        command.outputs.includes(path) ||
-        workspace.validator.paths(graph.record(command)?.reads ?? []).includes(path)
-      );
-    };
-    const unknown = files.find((file) => !graph.commands.some((command) => concerns(command, file)));
-    if (unknown !== undefined) {
-      const fix = suggest(unknown, [...names, ...graph.commands.flatMap(({ source }) => source ?? [])]);
-      throw new Problem(`"${unknown}" is neither a target nor a file that the build knows`, { fix });
-    }
+async function explain(session: Session, subjects: readonly string[]): Promise<CommandExplanation[]> {
+  const { checkout } = session;
+  const reader = session.reader();
+  const loaded = await session.open(reader);
+  const configFiles = checkout.validator.paths(reader.reads()).filter((path) => checkout.files.isFile(path));
+  const names = Object.keys(loaded.config.targets);
+  const files = subjects.filter((subject) => !names.includes(subject));
+  if (files.length === 0) session.selection.targets = subjects;
+  const graph = new CommandGraph(checkout, (await session.plan(loaded, reader)).commands);
 
-    const surveys = new Map<Command, CommandSurvey>();
-    const build = session.newBuild(graph, {
-      reopen: true,
-      onOpened(command, { notes, notice }) {
-        const { target, source, step, outputs } = command;
-        const waitsFor = graph.needed(command).find((maker) => surveys.get(maker)?.due);
-        const due = graph.whyOpen(command) ?? (waitsFor && `${waitsFor.outputs[0]} will be made first`);
-        const lastRan = lastRuns(workspace.stateDir ?? '', command);
-        surveys.set(command, {
-          target,
-          source,
-          step,
-          output: outputs[0],
-          due,
-          jobs: [],
-          lastRan,
-          notes: notice ? [notice, ...notes] : notes,
-        });
-      },
-    });
-    await build.run();
-    const byOutput = new Map([...surveys.values()].map((survey) => [survey.output, survey]));
-    for (const job of inSteadyOrder(jobs)) byOutput.get(job.id.slice(0, job.id.lastIndexOf(': ')))?.jobs.push(job);
-    const wanted = (command: Command): boolean =>
-      files.length === 0 || subjects.includes(command.target) || files.some((file) => concerns(command, file));
-    return graph.commands.filter(wanted).flatMap((command) => surveys.get(command) ?? []);
-  } finally {
-    unlock?.();
-    await session.close();
+  const concerns = (command: Command, file: string): boolean => {
+    const path = projectPath(checkout.root, file);
+    return (
+      configFiles.includes(path) ||
+      command.source === path ||
+      command.outputs.includes(path) ||
+      checkout.validator.paths(graph.record(command)?.reads ?? []).includes(path)
+    );
+  };
+  const unknown = files.find((file) => !graph.commands.some((command) => concerns(command, file)));
+  if (unknown !== undefined) {
+    const fix = suggest(unknown, [...names, ...graph.commands.flatMap(({ source }) => source ?? [])]);
+    throw new Problem(`"${unknown}" is neither a target nor a file that the build knows`, { fix });
   }
+
+  const explained = new Map<Command, CommandExplanation>();
+  const build = session.newBuild(graph, {
+    reopen: true,
+    onOpened(command, { notes, notice, jobs }) {
+      const { target, source, step, outputs } = command;
+      const waitsFor = graph.needed(command).find((maker) => explained.get(maker)?.due);
+      const due = graph.whyOpen(command) ?? (waitsFor && `${waitsFor.outputs[0]} will be made first`);
+      const lastRan = lastRuns(checkout.log, command);
+      explained.set(command, {
+        target,
+        source,
+        step,
+        output: outputs[0],
+        due,
+        jobs: inSteadyOrder(jobs),
+        lastRan,
+        notes: notice ? [notice, ...notes] : notes,
+      });
+    },
+  });
+  await build.run();
+  const wanted = (command: Command): boolean =>
+    files.length === 0 || subjects.includes(command.target) || files.some((file) => concerns(command, file));
+  return graph.commands.filter(wanted).flatMap((command) => explained.get(command) ?? []);
 }
 
 /** Each after those that it waits for, and otherwise by id. Their events come in the order in which they happen to end. */
@@ -96,8 +86,8 @@ function inSteadyOrder(jobs: readonly JobEvent[]): JobEvent[] {
   return jobs.toSorted((a, b) => (depths.get(a.id) ?? 0) - (depths.get(b.id) ?? 0) || (a.id < b.id ? -1 : 1));
 }
 
-function lastRuns(stateDir: string, command: Command): PastJob[] {
-  const jobs = Object.values(loadHistory(stateDir, command.outputs[0]).jobs);
+function lastRuns(log: BuildLog, command: Command): PastJob[] {
+  const jobs = Object.values(log.history(command.outputs[0]).jobs);
   const latest = Math.max(...jobs.map(({ ranAt = 0 }) => ranAt));
   return jobs.flatMap(({ step, arch, reason, ranAt }) => (reason && ranAt === latest ? { step, arch, reason } : []));
 }

@@ -1,81 +1,111 @@
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { resolve } from 'node:path';
-import { openLaunch } from '@offload/clang';
+import { relative, resolve } from 'node:path';
 import {
   Build,
+  BuildLog,
+  type BuildResult,
   type Command,
   CommandGraph,
-  cacheLimit,
-  defaultCacheDir,
-  type EngineEvent,
+  type Environment,
+  findProgram,
   Problem,
+  type Scope,
   shortName,
-  Workspace,
 } from '@offload/core';
-import { attachRemotes } from '@offload/project';
-import { edition } from '../../../api/src/built-ins.ts';
+import type { Driver, OpenedCommand, PassThrough, Plugin } from '@offload/plugin';
+import { evaluateConfig } from '../config/load.ts';
+import { pluginsOf } from '../config/schema.ts';
+import { driversOf, firstAnswer } from '../targets/drivers.ts';
+import type { BuildEvent, BuiltIns } from './options.ts';
+import { type Session, withSession } from './session.ts';
 
 export interface LaunchOptions {
-  env: Record<string, string | undefined>;
+  env: Environment;
   signal: AbortSignal;
   /** `color` says that the command itself asks for colours. */
-  onEvent(event: EngineEvent, color: boolean): void;
+  onEvent(event: BuildEvent, color: boolean): void;
 }
 
 /** The command's exit status, or why the caller should run it as it is. */
-export type Launched = { status: number } | { passThrough: string };
+export type Launched = { status: number } | PassThrough;
 
 /** Runs one compiler command of another build tool through the same graph and cache as a project's commands. */
-export async function launch(argv: readonly string[], { env, signal, onEvent }: LaunchOptions): Promise<Launched> {
-  const events: EngineEvent[] = [];
-  const workspace = new Workspace({
-    root: process.cwd(),
-    version: edition.version,
-    cache: { dir: defaultCacheDir(env), limit: cacheLimit(env) },
-    jobs: jobsFrom(env.OFFLOAD_JOBS),
-    makeflags: env.MAKEFLAGS,
-    pool: 'launchers',
+export function launchCommand(
+  argv: readonly string[],
+  { env, signal, onEvent }: LaunchOptions,
+  builtIns: BuiltIns,
+): Promise<Launched> {
+  // They are held back, since a command that is passed on after all says everything itself.
+  const events: BuildEvent[] = [];
+  const remoteExec = env.OFFLOAD_REMOTE_EXEC === '1';
+  const exact = env.OFFLOAD_PREAMBLE !== '1';
+  const options = {
+    env,
     signal,
-    emit: (event) => events.push(event),
-  });
-  const scratchDir = mkdtempSync(resolve(tmpdir(), 'offload-'));
-  try {
-    const usable = workspace.store?.open();
-    workspace.openState(usable ? `${workspace.store?.folder}/launcher/${shortName(workspace.root)}` : scratchDir);
-    const baseDir = env.OFFLOAD_BASE_DIR ? realpathSync(env.OFFLOAD_BASE_DIR) : undefined;
-    const execute = env.OFFLOAD_REMOTE_EXEC === '1';
-    const notesDir = usable ? `${workspace.store?.folder}/launcher` : undefined;
-    attachRemotes(workspace, edition.plugins, { env, lasting: false, notesDir }, { execute });
-    const exact = execute || env.OFFLOAD_PREAMBLE !== '1';
-    const opened = await openLaunch(argv, { env, baseDir, exact }, workspace.reader());
-    if ('passThrough' in opened) return opened;
+    remoteExec,
+    exact,
+    jobs: jobsFrom(env.OFFLOAD_JOBS),
+    onEvent: events.push.bind(events),
+  };
 
-    const { outputs, source, plan } = opened;
-    const command: Command = {
-      target: outputs[0],
-      step: 'compile',
-      source,
-      recipe: opened.argv,
-      needs: [],
-      outputs,
-      plan,
-    };
-    const build = new Build(new CommandGraph(workspace, [command]), { scratchDir, launcher: true });
-    const ok = await build.run();
-    await workspace.detach();
-    signal.throwIfAborted();
-    // The driver has its own words and exit status for a tool that fails or crashes, so it gets to say them.
-    const isCompileError = build.failure?.exitStatus === 1 && build.failure.job?.args[0] === '-cc1';
-    if (!ok && !isCompileError) return { passThrough: 'one of its tools failed' };
-    if (!ok) for (const output of outputs) rmSync(output, { force: true });
-    for (const event of events) onEvent(event, opened.color);
-    return { status: ok ? 0 : 1 };
-  } finally {
-    rmSync(scratchDir, { recursive: true, force: true });
-    if (workspace.stateDir !== scratchDir) workspace.saveState();
-    await workspace.close();
+  async function launch(session: Session): Promise<Launched> {
+    const { checkout, machine, request } = session;
+    const scratchDir = mkdtempSync(resolve(tmpdir(), 'offload-'));
+    const { store } = machine.cache;
+    const notesDir = store?.open() ? `${store.folder}/launcher` : undefined;
+    try {
+      checkout.openState(notesDir ? `${notesDir}/${shortName(checkout.root)}` : scratchDir);
+      const plugins = await pluginsFor(session, builtIns);
+      await session.adopt(plugins, { notesDir });
+      const opened = await open(argv, session, driversOf(plugins));
+      if ('passThrough' in opened) return opened;
+
+      const { ok, failure } = await run(opened, session, scratchDir);
+      await machine.detach();
+      signal.throwIfAborted();
+      if (!ok && !(failure?.job && opened.speaksForCompiler?.(failure.job, failure.exitStatus)))
+        return { passThrough: 'one of its tools failed' };
+      if (!ok) for (const output of opened.outputs) rmSync(output, { force: true });
+      for (const event of events) onEvent(event, opened.color === true);
+      return { status: failure?.exitStatus ?? 0 };
+    } finally {
+      rmSync(scratchDir, { recursive: true, force: true });
+      if (notesDir) checkout.saveState(request);
+    }
   }
+  return withSession(options, builtIns, launch, { pool: 'launchers' });
+}
+
+/** `OFFLOAD_CONFIG` names a config whose plugins serve the launcher too. */
+async function pluginsFor(session: Session, { plugins }: BuiltIns): Promise<readonly Plugin[]> {
+  const path = session.request.env.OFFLOAD_CONFIG;
+  if (!path) return plugins;
+  const reader = session.reader();
+  const file = relative(reader.root, path);
+  if (!reader.isFile(file)) throw new Problem(`${path} is not a file`, { where: 'OFFLOAD_CONFIG' });
+  return pluginsOf(await evaluateConfig(file, session.selection.profile, reader), file, plugins);
+}
+
+async function open(
+  [name = '', ...args]: readonly string[],
+  session: Session,
+  drivers: readonly Driver[],
+): Promise<OpenedCommand | PassThrough> {
+  const { env, exact } = session.selection;
+  const reader = session.reader();
+  const baseDir = env.OFFLOAD_BASE_DIR ? realpathSync(env.OFFLOAD_BASE_DIR) : undefined;
+  const program = findProgram(name, env.PATH, reader);
+  const command = program === undefined ? undefined : { program, args, env, exact, baseDir };
+  const opened = command && (await firstAnswer(drivers, async (driver) => driver.open?.(command, reader)));
+  return opened ?? { passThrough: `${name} is not a compiler that we know` };
+}
+
+function run({ outputs, source, plan }: OpenedCommand, scope: Scope, scratchDir: string): Promise<BuildResult> {
+  const command: Command = { target: outputs[0], step: 'compile', source, recipe: null, needs: [], outputs, plan };
+  // The caller decides what is out of date, by mtimes. So no log is kept, and each output is written anew.
+  const graph = new CommandGraph(scope.checkout, [command], new BuildLog());
+  return new Build(scope, graph, { scratchDir, rewriteOutputs: true }).run();
 }
 
 function jobsFrom(text: string | undefined): number | undefined {

@@ -1,18 +1,10 @@
-import { resolve } from 'node:path';
-import {
-  type Build,
-  CommandGraph,
-  type DiagnosticEvent,
-  type ErrorEvent,
-  type NoticeEvent,
-  under,
-} from '@offload/core';
+import { CommandGraph, type DiagnosticEvent, type ErrorEvent, type NoticeEvent, pruneAids, under } from '@offload/core';
 import type { Config, TargetConfig } from '../config/config.ts';
 import { type CompileEntry, writeCompileCommands } from '../targets/compile-commands.ts';
 import { type LoadedConfig, planProject } from '../targets/project.ts';
-import type { BuildOptions, Edition, TargetSummary } from './options.ts';
+import type { BuildOptions, BuiltIns, TargetSummary } from './options.ts';
 import { Session } from './session.ts';
-import { errorEvent } from './summary.ts';
+import { errorEvent, summarizeTargets } from './summary.ts';
 
 export interface Demanded {
   /** The target, after its deps. Empty if the build failed. */
@@ -25,33 +17,34 @@ export interface Demanded {
 const MOST_RETRIES = 3;
 
 /**
- * Builds targets as a bundler comes across them. All share one workspace, and so its slots and its cache.
+ * Builds targets as a bundler comes across them. All share one session, and so its slots and its cache.
  * A pass holds the output folder from its first demand until `endPass`.
  */
 export class OnDemand {
   readonly root: string;
   readonly #session: Session;
   readonly #extra: Partial<Config>;
-  #pass: Promise<{ loaded: LoadedConfig; unlock(): void }> | undefined;
+  #pass: Promise<LoadedConfig> | undefined;
   #messages: Demanded['messages'] = [];
   #entries = new Map<string, CompileEntry>();
   #outputs = new Set<string>();
-  #lastBuild: Build | undefined;
+  /** Paths that changed while a job read them. */
+  readonly #unsteady = new Set<string>();
 
   /** `extra` adds to the project's config, and stands in for it if there is none. */
-  constructor(options: BuildOptions, extra: Partial<Config>, edition: Edition) {
+  constructor(options: BuildOptions, extra: Partial<Config>, builtIns: BuiltIns) {
     const onEvent: BuildOptions['onEvent'] = (event) => {
       if (event.type === 'diagnostic' || event.type === 'notice' || event.type === 'error') this.#messages.push(event);
       options.onEvent?.(event);
     };
-    this.#session = new Session({ ...options, onEvent }, edition, true);
+    this.#session = new Session({ ...options, onEvent }, builtIns, { lasting: true });
     this.#extra = extra;
-    this.root = this.#session.workspace.root;
+    this.root = this.#session.checkout.root;
   }
 
   /** Builds a target of the config, or else the one that is given. */
   async build(name: string, target?: TargetConfig): Promise<Demanded> {
-    const { files, unsteady } = this.#session.workspace;
+    const { files } = this.#session.checkout;
     let targets: TargetSummary[] = [];
     const own = new Set<string>();
     try {
@@ -59,7 +52,7 @@ export class OnDemand {
       for (let tries = 0; tries <= MOST_RETRIES; tries++) {
         targets = await this.#buildOnce(name, target, own);
         const changed = this.#watched().filter(
-          (path) => !path.endsWith('/') && (unsteady.delete(path) || files.hasChanged(path)),
+          (path) => !path.endsWith('/') && (this.#unsteady.delete(path) || files.hasChanged(path)),
         );
         if (changed.length === 0) break;
         for (const path of changed) files.forget(path);
@@ -75,23 +68,24 @@ export class OnDemand {
 
   async endPass(): Promise<void> {
     const pass = await this.#pass?.catch(() => undefined);
-    const { workspace } = this.#session;
+    const { checkout } = this.#session;
     this.#pass = undefined;
     try {
       if (!pass) return;
-      const isOld = ({ output }: CompileEntry): boolean => !this.#entries.has(output) && workspace.files.exists(output);
+      const isOld = ({ output }: CompileEntry): boolean => !this.#entries.has(output) && checkout.files.exists(output);
       writeCompileCommands(
-        `${pass.loaded.outDir}/compile_commands.json`,
+        `${pass.outDir}/compile_commands.json`,
         [...this.#entries.values()],
-        workspace,
+        this.#session.reader(),
+        this.#session.request,
         isOld,
       );
-      if (workspace.commandsChanged) this.#lastBuild?.aids.prune();
+      if (checkout.log.changed) pruneAids(checkout);
       this.#session.finish();
-      workspace.compact([]);
+      this.#session.compact([]);
     } finally {
       this.#entries.clear();
-      pass?.unlock();
+      this.#session.leave();
     }
   }
 
@@ -103,35 +97,29 @@ export class OnDemand {
   async #buildOnce(name: string, target: TargetConfig | undefined, own: Set<string>): Promise<TargetSummary[]> {
     const session = this.#session;
     this.#pass ??= this.#beginPass();
-    const { loaded } = await this.#pass;
+    const loaded = await this.#pass;
     const config = target ? { ...loaded.config, targets: { [name]: target } } : loaded.config;
     const project = await planProject(
       { ...loaded, config },
       { ...session.selection, targets: [name] },
-      session.workspace.reader(),
+      session.reader(),
     );
     for (const planned of project.targets) own.add(planned.name);
     for (const entry of project.compileEntries) this.#entries.set(entry.output, entry);
     for (const command of project.commands) for (const output of command.outputs) this.#outputs.add(output);
-    this.#lastBuild = session.newBuild(new CommandGraph(session.workspace, project.commands));
-    if (!(await this.#lastBuild.run())) return [];
-    return project.targets.map(({ name, kind, archs, outputs }) => ({
-      name,
-      kind,
-      archs: [...archs],
-      outputs: outputs.map((path) => resolve(this.root, path)),
-    }));
+    const { ok, unsteady } = await session.newBuild(new CommandGraph(session.checkout, project.commands)).run();
+    for (const path of unsteady) this.#unsteady.add(path);
+    return ok ? summarizeTargets(project, this.root) : [];
   }
 
-  async #beginPass(): Promise<{ loaded: LoadedConfig; unlock(): void }> {
+  async #beginPass(): Promise<LoadedConfig> {
     const session = this.#session;
-    session.workspace.files.refresh();
-    const loaded = await session.loadConfig(session.workspace.reader(), this.#extra);
-    return { loaded, unlock: await session.enter(loaded) };
+    session.checkout.files.refresh();
+    return session.open(session.reader(), this.#extra);
   }
 
   #watched(): string[] {
-    const { files, stateDir } = this.#session.workspace;
+    const { files, stateDir } = this.#session.checkout;
     const isOurs = (path: string): boolean =>
       this.#outputs.has(path) || path.startsWith(`${stateDir}/`) || path.endsWith('compile_commands.json');
     return files.examined().filter((path) => !isOurs(path));

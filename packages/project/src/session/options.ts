@@ -1,6 +1,6 @@
-import type { EngineEvent, JobCounts } from '@offload/core';
+import type { EngineEvent, Environment, JobCounts } from '@offload/core';
+import type { Plugin } from '@offload/plugin';
 import type { Profile } from '../config/config.ts';
-import type { Plugin } from '../../../plugin/src/plugin.ts';
 
 export interface BuildOptions {
   /** The folder that holds the config. The default is the working folder. */
@@ -26,7 +26,7 @@ export interface BuildOptions {
   /** Runs the jobs that would have been hits, and fails if any result differs. */
   verify?: boolean;
   /** In place of `process.env`. */
-  env?: Readonly<Record<string, string | undefined>>;
+  env?: Environment;
   /** Ends the running processes. Finished jobs stay cached. */
   signal?: AbortSignal;
   onEvent?(event: BuildEvent): void;
@@ -61,8 +61,8 @@ export type BuildEvent = EngineEvent | ChangeEvent | Summary;
 
 export type WatchOptions = Omit<BuildOptions, 'dryRun' | 'verify'>;
 
-/** What the package that is shipped tells the build loop about itself. */
-export interface Edition {
+/** What the installed package brings to every session. */
+export interface BuiltIns {
   /** Changes with the code. */
   version: string;
   plugins: readonly Plugin[];

@@ -1,19 +1,20 @@
-import { Problem, type Workspace } from '@offload/core';
-import type { Plugin, RemoteRequest } from '../../../plugin/src/plugin.ts';
+import { type Machine, Problem, type Request } from '@offload/core';
+import type { Plugin, RemoteRequest } from '@offload/plugin';
 
-/** Gives a workspace the first remote cache that a plugin offers and, if asked for, the first executor. */
+/** Gives the machine the first remote cache that a plugin offers and, if asked for, the first executor. */
 export function attachRemotes(
-  workspace: Workspace,
+  machine: Machine,
+  { env, signal, emit }: Request,
   plugins: readonly Plugin[],
-  settings: Omit<RemoteRequest, 'signal' | 'warn'>,
+  settings: Omit<RemoteRequest, 'env' | 'signal' | 'warn'>,
   { execute, dryRun = false }: { execute: boolean; dryRun?: boolean | undefined },
 ): void {
   let warned = false;
   const warn = (message: string): void => {
-    if (!warned) workspace.emit({ type: 'notice', message });
+    if (!warned) emit({ type: 'notice', message });
     warned = true;
   };
-  const request: RemoteRequest = { ...settings, signal: workspace.signal, warn };
+  const request: RemoteRequest = { ...settings, env, signal, warn };
   const first = <T>(offer: (plugin: Plugin) => T | undefined): T | undefined =>
     plugins.reduce<T | undefined>((found, plugin) => found ?? offer(plugin), undefined);
   const cache = first((plugin) => plugin.cache?.(request));
@@ -23,5 +24,5 @@ export function attachRemotes(
       fix: "Set OFFLOAD_REMOTE, or the config's `remote`, to grpc://host:port or grpcs://host:port.",
     });
   }
-  if (!dryRun) workspace.attach(cache, executor);
+  if (!dryRun) machine.attach(cache, executor);
 }

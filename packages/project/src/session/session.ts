@@ -3,44 +3,74 @@ import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import {
   Build,
+  type BuildResult,
+  type Checkout,
   type CommandGraph,
-  cacheLimit,
-  defaultCacheDir,
-  type BuildOptions as EngineOptions,
+  type Digest,
   lock,
+  type Machine,
+  type NotingReader,
+  newReader,
+  openScope,
   Problem,
+  pruneAids,
   type Reader,
-  Workspace,
+  type Request,
+  type RunOptions,
+  type Scope,
 } from '@offload/core';
+import { type Plugin, projectPath, type RemoteRequest, suggest } from '@offload/plugin';
 import type { Config } from '../config/config.ts';
 import { CONFIG_NAMES, evaluateConfig, findConfigFile } from '../config/load.ts';
 import { validateConfig } from '../config/schema.ts';
 import { mergeConfig, PROFILES } from '../config/settings.ts';
-import { projectPath } from '../../../plugin/src/paths.ts';
-import type { Plugin } from '../../../plugin/src/plugin.ts';
-import { suggest } from '../../../plugin/src/suggest.ts';
 import { writeCompileCommands } from '../targets/compile-commands.ts';
+import { calling } from '../targets/plugin-calls.ts';
 import { type LoadedConfig, type Project, planProject, type Selection } from '../targets/project.ts';
-import type { BuildOptions, Edition } from './options.ts';
+import type { BuildOptions, BuiltIns } from './options.ts';
 import { attachRemotes } from './remotes.ts';
-import { removeLeftovers } from './stale-outputs.ts';
+import { removeStaleOutputs } from './stale-outputs.ts';
 
 const OPTIONS = "the plugin's options";
 
-/** One project's folder, open for building: the steps that `build` takes once, and `watch` again and again. */
-export class Session {
-  readonly workspace: Workspace;
+export interface SessionTraits {
+  /** It will serve many builds. */
+  lasting?: boolean;
+  /** Shares the cores with other processes that name the same pool. */
+  pool?: string;
+}
+
+/** Opens a session for some work, and closes it however that ends. */
+export async function withSession<T>(
+  options: BuildOptions,
+  builtIns: BuiltIns,
+  work: (session: Session) => Promise<T>,
+  traits?: SessionTraits,
+): Promise<T> {
+  const session = new Session(options, builtIns, traits);
+  try {
+    return await work(session);
+  } finally {
+    await session.close();
+  }
+}
+
+/** One folder, open for building: the steps that `build` takes once, and `watch` again and again. */
+export class Session implements Scope {
+  readonly machine: Machine;
+  readonly checkout: Checkout;
+  readonly request: Request;
   readonly selection: Selection;
   readonly #options: BuildOptions;
-  readonly #edition: Edition;
+  readonly #builtIns: BuiltIns;
   readonly #lasting: boolean;
-  #loaded: LoadedConfig | undefined;
+  #plugins: readonly Plugin[] = [];
+  #lock: { outDir: string; release(): void } | undefined;
   /** The project whose commands compile_commands.json holds. */
   #listed: Project | undefined;
   #connected: [Config['remote'], Plugin[]] | undefined;
 
-  /** `lasting` is for one that serves many builds. */
-  constructor(options: BuildOptions, edition: Edition, lasting = false) {
+  constructor(options: BuildOptions, builtIns: BuiltIns, { lasting = false, pool }: SessionTraits = {}) {
     const { cwd = '.', profile = 'release', jobs, env = { ...process.env } } = options;
     if (!Object.hasOwn(PROFILES, profile))
       throw new Problem(`unknown profile "${profile}"`, {
@@ -55,7 +85,7 @@ export class Session {
       throw new Problem(`there is no folder ${resolve(cwd)}`, { where: '-C' });
 
     this.#options = options;
-    this.#edition = edition;
+    this.#builtIns = builtIns;
     this.#lasting = lasting;
     this.selection = {
       profile,
@@ -64,21 +94,19 @@ export class Session {
       archs: options.archs ?? [],
       exact: Boolean(options.exact || options.remoteExec),
     };
-    this.workspace = new Workspace({
-      root: realpathSync(cwd),
-      version: edition.version,
-      cache: options.cache === false ? undefined : { dir: defaultCacheDir(env), limit: cacheLimit(env) },
-      jobs,
-      makeflags: env.MAKEFLAGS,
-      signal: options.signal,
-      emit: (event) => options.onEvent?.(event),
-    });
+    this.request = { env, signal: options.signal, emit: (event) => options.onEvent?.(event) };
+    const place = { root: realpathSync(cwd), version: builtIns.version, cache: options.cache, jobs, pool };
+    ({ machine: this.machine, checkout: this.checkout } = openScope(place, this.request));
+  }
+
+  reader(): NotingReader {
+    return newReader(this);
   }
 
   /** With `extra`, the config need not exist. */
   async loadConfig(reader: Reader, extra?: Partial<Config>): Promise<LoadedConfig> {
     const { profile } = this.selection;
-    const builtIn = this.#edition.plugins;
+    const builtIn = this.#builtIns.plugins;
     const isAbsent = extra && !CONFIG_NAMES.some((name) => reader.isFile(name));
     const file = isAbsent ? OPTIONS : findConfigFile(reader);
     const { config: own, plugins } = validateConfig(
@@ -87,90 +115,122 @@ export class Session {
       builtIn,
     );
     const config = extra ? mergeConfig(own, validateConfig({ ...extra, targets: {} }, OPTIONS, plugins).config) : own;
-    await this.#connect(file, config, plugins);
-    await this.#disposePlugins();
-    this.#loaded = { file, config, plugins, outDir: projectPath(reader.root, config.outDir ?? 'build') };
-    return this.#loaded;
+    await this.adopt(plugins, { remote: config.remote, file });
+    return { file, config, plugins, outDir: projectPath(reader.root, config.outDir ?? 'build') };
   }
 
-  /** Waits for any other build in the same output folder, and takes up the state that it left. Gives the unlock. */
-  async enter({ outDir }: LoadedConfig): Promise<() => void> {
-    const { workspace } = this;
-    const folder = resolve(workspace.root, outDir);
+  /** Takes these plugins in place of any earlier ones. A watch keeps its connection while the config says the same. */
+  async adopt(
+    plugins: readonly Plugin[],
+    settings: Pick<RemoteRequest, 'remote' | 'file' | 'notesDir'>,
+  ): Promise<void> {
+    const offering = plugins.filter((plugin) => plugin.cache || plugin.executor);
+    if (!isDeepStrictEqual(this.#connected, [settings.remote, offering])) {
+      this.#connected = undefined;
+      await this.machine.detach();
+      const { remoteExec: execute = false, dryRun } = this.#options;
+      attachRemotes(this.machine, this.request, offering, { ...settings, lasting: this.#lasting }, { execute, dryRun });
+      this.#connected = [settings.remote, offering];
+    }
+    await this.#disposePlugins();
+    this.#plugins = plugins;
+  }
+
+  /** Waits for any other build in the same output folder, and takes up the state that it left. */
+  async enter({ outDir }: LoadedConfig): Promise<void> {
+    if (this.#lock?.outDir === outDir) return;
+    this.leave();
+    const { checkout, request } = this;
+    const folder = resolve(checkout.root, outDir);
     if (!this.#options.dryRun) mkdirSync(folder, { recursive: true });
     let waited = false;
-    const unlock = await lock(workspace.files.exists(folder) ? realpathSync(folder) : folder, workspace.signal, () => {
+    const release = await lock(checkout.files.exists(folder) ? realpathSync(folder) : folder, request.signal, () => {
       waited = true;
-      workspace.emit({ type: 'notice', message: `waiting for another build in ${folder}` });
+      request.emit({ type: 'notice', message: `waiting for another build in ${folder}` });
     });
-    if (waited) workspace.files.refresh();
+    this.#lock = { outDir, release };
+    if (waited) checkout.files.refresh();
     const stateDir = `${folder}/.offload/${this.selection.profile}`;
-    if (waited || workspace.stateDir !== stateDir) workspace.openState(stateDir);
-    return unlock;
+    if (waited || checkout.stateDir !== stateDir) checkout.openState(stateDir);
+  }
+
+  /** Lets other builds into the output folder. */
+  leave(): void {
+    this.#lock?.release();
+    this.#lock = undefined;
+  }
+
+  /** Loads the config, and enters its output folder. */
+  async open(reader: Reader, extra?: Partial<Config>): Promise<LoadedConfig> {
+    const loaded = await this.loadConfig(reader, extra);
+    await this.enter(loaded);
+    return loaded;
   }
 
   async plan(loaded: LoadedConfig, reader: Reader): Promise<Project> {
     const project = await planProject(loaded, this.selection, reader);
     const isWhole = this.selection.targets.length === 0;
     // A glob may have matched a leftover.
-    const changed = !this.#options.dryRun && removeLeftovers(this.workspace, project.commands, loaded.outDir, isWhole);
+    const changed =
+      !this.#options.dryRun && removeStaleOutputs(this.checkout, project.commands, loaded.outDir, isWhole);
     return changed ? this.plan(loaded, reader) : project;
   }
 
-  newBuild(graph: CommandGraph, more: Partial<EngineOptions> = {}): Build {
+  newBuild(graph: CommandGraph, more: Partial<RunOptions> = {}): Build {
     const { keepGoing, dryRun, verify, cache } = this.#options;
-    const scratchDir = `${this.workspace.stateDir}/tmp/${process.pid}`;
+    const scratchDir = `${this.checkout.stateDir}/tmp/${process.pid}`;
     // A watch without the cache starts from nothing, but then goes on from its own results.
     const reopen = verify || (cache === false && !this.#listed);
-    return new Build(graph, { scratchDir, keepGoing, dryRun, verify, reopen, ...more });
+    return new Build(this, graph, { scratchDir, keepGoing, dryRun, verify, reopen, ...more });
   }
 
-  async run(build: Build, project: Project, { outDir, config }: LoadedConfig): Promise<boolean> {
-    const { workspace } = this;
+  async run(build: Build, project: Project, { outDir, config }: LoadedConfig): Promise<BuildResult> {
+    const { checkout } = this;
     if (this.#options.dryRun) return build.run();
 
     const database = `${outDir}/compile_commands.json`;
-    if (this.#listed !== project || !workspace.files.exists(database)) {
+    if (this.#listed !== project || !checkout.files.exists(database)) {
       const others = Object.keys(config.targets).filter(
         (name) => !project.targets.some((target) => target.name === name),
       );
       const isOthers = ({ output }: { output: string }): boolean =>
         others.some((name) => output.includes(`/${name}.dir/`));
-      writeCompileCommands(database, project.compileEntries, workspace, others.length > 0 ? isOthers : undefined);
+      writeCompileCommands(
+        database,
+        project.compileEntries,
+        this.reader(),
+        this.request,
+        others.length > 0 ? isOthers : undefined,
+      );
       this.#listed = project;
     }
-    const ok = await build.run();
-    if (ok && workspace.commandsChanged) build.aids.prune();
-    return ok;
+    const result = await build.run();
+    if (result.ok && checkout.log.changed) pruneAids(checkout);
+    return result;
   }
 
   /** Once no job is running. */
   finish(): void {
-    const { workspace } = this;
+    const { checkout } = this;
     if (this.#options.dryRun) return;
     // This also clears what a killed build left.
-    rmSync(`${workspace.stateDir}/tmp`, { recursive: true, force: true, maxRetries: 3 });
-    workspace.saveState();
+    rmSync(`${checkout.stateDir}/tmp`, { recursive: true, force: true, maxRetries: 3 });
+    checkout.saveState(this.request);
+  }
+
+  /** Between builds: lets go of all that only earlier ones needed, apart from `reads`. */
+  compact(reads: readonly Digest[]): void {
+    this.checkout.compact(reads);
+    this.machine.cache.trim();
   }
 
   async close(): Promise<void> {
-    await this.workspace.close();
+    this.leave();
+    await this.machine.close();
     await this.#disposePlugins();
   }
 
-  /** A watch keeps its connection, and what it has learnt of the server, while the config says the same. */
-  async #connect(file: string, { remote }: Config, plugins: readonly Plugin[]): Promise<void> {
-    const offering = plugins.filter((plugin) => plugin.cache || plugin.executor);
-    if (isDeepStrictEqual(this.#connected, [remote, offering])) return;
-    this.#connected = undefined;
-    await this.workspace.detach();
-    const { remoteExec = false, dryRun } = this.#options;
-    const settings = { remote, file, env: this.selection.env, lasting: this.#lasting };
-    attachRemotes(this.workspace, offering, settings, { execute: remoteExec, dryRun });
-    this.#connected = [remote, offering];
-  }
-
   async #disposePlugins(): Promise<void> {
-    for (const plugin of this.#loaded?.plugins ?? []) await plugin.dispose?.();
+    for (const plugin of this.#plugins) await calling(`the plugin "${plugin.name}"`, () => plugin.dispose?.());
   }
 }

@@ -1,12 +1,21 @@
 import { resolve } from 'node:path';
-import { type Build, type ErrorEvent, noJobs, Problem } from '@offload/core';
+import { type ErrorEvent, type JobCounts, noJobs, Problem } from '@offload/core';
 import type { Project } from '../targets/project.ts';
-import type { BuildOptions, Summary } from './options.ts';
+import type { BuildOptions, Summary, TargetSummary } from './options.ts';
 
-/** Filled in as a build gets further, so that its summary can tell as much as is known. */
+/** How far a build has got, so that its summary can tell as much as is known. */
 export interface Progress {
-  project?: Project;
-  build?: Build;
+  targets: TargetSummary[];
+  counts(): JobCounts;
+}
+
+export function summarizeTargets({ targets }: Project, root: string): TargetSummary[] {
+  return targets.map(({ name, kind, archs, outputs }) => ({
+    name,
+    kind,
+    archs: [...archs],
+    outputs: outputs.map((path) => resolve(root, path)),
+  }));
 }
 
 /** The event for an error that the user can mend. Any other error is a bug of ours, and is thrown on. */
@@ -19,13 +28,16 @@ export function errorEvent(error: unknown): ErrorEvent {
 /** Runs one build's steps, and turns however they end into a summary. */
 export async function summarize(
   { signal, onEvent }: BuildOptions,
-  steps: (progress: Progress) => Promise<boolean>,
+  steps: (report: (progress: Progress) => void) => Promise<boolean>,
 ): Promise<Summary> {
   const start = performance.now();
-  const progress: Progress = {};
+  let progress: Progress = { targets: [], counts: noJobs };
+  const report = (latest: Progress): void => {
+    progress = latest;
+  };
   let status: Summary['status'];
   try {
-    status = (await steps(progress)) ? 'built' : 'failed';
+    status = (await steps(report)) ? 'built' : 'failed';
   } catch (error) {
     const event = signal?.aborted ? undefined : errorEvent(error);
     if (event) onEvent?.(event);
@@ -33,18 +45,12 @@ export async function summarize(
   }
   if (signal?.aborted && status !== 'built') status = 'interrupted';
 
-  const { project, build } = progress;
   const summary: Summary = {
     type: 'summary',
     ok: status === 'built',
     status,
-    targets: (project?.targets ?? []).map(({ name, kind, archs, outputs }) => ({
-      name,
-      kind,
-      archs: [...archs],
-      outputs: outputs.map((path) => resolve(build?.workspace.root ?? '', path)),
-    })),
-    jobs: build?.tally.counts ?? noJobs(),
+    targets: progress.targets,
+    jobs: progress.counts(),
     ms: Math.round(performance.now() - start),
   };
   onEvent?.(summary);

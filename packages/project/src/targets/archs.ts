@@ -1,9 +1,7 @@
 import { compareArchs, Problem } from '@offload/core';
-import type { Platform } from '../../../plugin/src/plugin.ts';
+import type { Platform, RequestedArch } from '@offload/plugin';
 
-export interface Arch {
-  name: string;
-  where: string;
+export interface Arch extends RequestedArch {
   /** None for `native`, which every platform resolves for itself. */
   platform?: string;
 }

@@ -1,4 +1,4 @@
-import { digestOf, type Reader, type Workspace } from '@offload/core';
+import { digestOf, type Reader, type Request } from '@offload/core';
 
 export interface CompileEntry {
   directory: string;
@@ -14,15 +14,15 @@ const format = (entries: readonly CompileEntry[]): string =>
 export function writeCompileCommands(
   path: string,
   entries: readonly CompileEntry[],
-  workspace: Workspace,
+  reader: Reader,
+  { emit }: Request,
   keep?: (entry: CompileEntry) => boolean,
 ): void {
-  const reader = workspace.reader();
   const kept = keep ? (ownEntries(path, reader) ?? []).filter(keep) : [];
   const text = format([...entries, ...kept].sort((a, b) => (a.output < b.output ? -1 : 1)));
   if (reader.fact(path) === digestOf(text)) return;
   if (entriesIn(path, reader)?.length && !ownEntries(path, reader))
-    workspace.emit({
+    emit({
       type: 'notice',
       message: `another tool wrote ${path}, so it is left alone; delete it to get ours`,
     });

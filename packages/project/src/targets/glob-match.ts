@@ -1,9 +1,9 @@
 import { readdirSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import type { Reader } from '@offload/core';
+import { projectPath } from '@offload/plugin';
 import picomatch from 'picomatch';
 import { globSync } from 'tinyglobby';
-import { projectPath } from '../../../plugin/src/paths.ts';
 
 const bare = (path: string): string => path.replace(/^\.\//, '');
 

@@ -1,5 +1,5 @@
 import { Problem, type Reader } from '@offload/core';
-import { projectPath } from '../../../plugin/src/paths.ts';
+import { projectPath } from '@offload/plugin';
 
 export interface GlobScope {
   reader: Reader;

@@ -1,5 +1,4 @@
-import type { Settings } from '../config/config.ts';
-import type { Library, Product, Toolchain } from '../../../plugin/src/plugin.ts';
+import type { Library, Product, Settings, Toolchain } from '@offload/plugin';
 
 export interface Runtime {
   platform: string;

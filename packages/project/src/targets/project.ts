@@ -1,13 +1,15 @@
 import { dirname } from 'node:path';
-import { type Command, messageOf, Problem, type Reader } from '@offload/core';
+import { type Command, type Environment, Problem, type Reader } from '@offload/core';
+import type { Kind, Plugin, Product } from '@offload/plugin';
 import type { Config, Profile } from '../config/config.ts';
 import { checkLimit } from '../config/limits.ts';
 import { keyPath } from '../config/schema.ts';
 import { PROFILES } from '../config/settings.ts';
-import type { Kind, Plugin, Product } from '../../../plugin/src/plugin.ts';
 import { parseArchs } from './archs.ts';
 import type { CompileEntry } from './compile-commands.ts';
+import { driversOf } from './drivers.ts';
 import { orderTargets } from './order.ts';
+import { calling, checkedPlan, expectShape } from './plugin-calls.ts';
 import { type PlannedTarget, type ProjectContext, ResolvedTarget } from './target.ts';
 import { Toolchains } from './toolchains.ts';
 
@@ -23,7 +25,7 @@ export interface Selection {
   profile: Profile;
   archs: readonly string[];
   exact: boolean;
-  env: Readonly<Record<string, string | undefined>>;
+  env: Environment;
 }
 
 /** A config turned into commands. */
@@ -54,6 +56,7 @@ export async function planProject(
       config,
       file,
       platforms,
+      drivers: driversOf(plugins),
       reader,
       env,
       exact,
@@ -80,7 +83,7 @@ export async function planProject(
     checkLimit('sources', sources, `${file}: targets`);
     const maker = kindFor(target, kind, plugins);
     await target.findToolchain();
-    const product = await planWith(maker, target, kind);
+    const product = await planWith(maker, target, kind, `${file}: ${keyPath(['targets', name, 'kind'])}`);
     const { platform, archs } = target;
     planned.set(name, {
       name,
@@ -125,15 +128,21 @@ function kindFor(target: ResolvedTarget, name: string, plugins: readonly Plugin[
   );
 }
 
-async function planWith(kind: Kind, target: ResolvedTarget, name: string): Promise<Product> {
-  try {
-    const product = await kind.plan(target);
-    if (Array.isArray(product?.commands) && Array.isArray(product.outputs)) return product;
-    throw new Error('it did not return { commands, outputs }');
-  } catch (error) {
-    if (error instanceof Problem || (error instanceof Error && error.name === 'AbortError')) throw error;
-    return target.fail('kind', `the plugin for "${name}" failed: ${messageOf(error)}`);
-  }
+function planWith(kind: Kind, target: ResolvedTarget, name: string, where: string): Promise<Product> {
+  const what = `the plugin for "${name}"`;
+  const guarded = (command: Command): Command => ({
+    ...command,
+    plan: (reader) => calling(what, async () => checkedPlan(await command.plan(reader)), where),
+  });
+  return calling(
+    what,
+    async () => {
+      const product = await kind.plan(target);
+      expectShape(Array.isArray(product?.commands) && Array.isArray(product.outputs), '{ commands, outputs }');
+      return { ...product, commands: product.commands.map(guarded) };
+    },
+    where,
+  );
 }
 
 /** Each file has one maker, and whoever compiles a generated file waits for it. */

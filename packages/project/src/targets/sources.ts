@@ -1,7 +1,6 @@
 import { extname } from 'node:path';
 import { Problem } from '@offload/core';
-import type { SourceGroup, TargetBase } from '../config/config.ts';
-import type { Platform, Source } from '../../../plugin/src/plugin.ts';
+import type { Platform, Source, SourceGroup, TargetBase } from '@offload/plugin';
 import { excluder, expand, type GlobScope, isExclusion } from './globs.ts';
 
 export interface GroupedSource extends Source {

@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
 import { type Command, Problem, shortName } from '@offload/core';
-import type { Config, Settings } from '../config/config.ts';
+import type { CompileOptions, LinkOptions, Platform, Product, Settings, Target, Toolchain } from '@offload/plugin';
+import type { Config } from '../config/config.ts';
 import { keyPath } from '../config/schema.ts';
 import { compileFlags, linkFlags } from '../config/settings.ts';
-import type { CompileOptions, LinkOptions, Platform, Product, Target, Toolchain } from '../../../plugin/src/plugin.ts';
 import { type Arch, archsFor, parseArchs } from './archs.ts';
 import type { CompileEntry } from './compile-commands.ts';
 import { excluder, expand, type GlobScope, isExclusion } from './globs.ts';
@@ -64,6 +64,10 @@ export class ResolvedTarget implements Target {
     this.#inherited = mergeInheritance(deps.map((dep) => dep.handedOn));
     if (this.config.public) this.#inherited.settings.push(this.config.public);
     this.#scope = { ...project, generated: new Set(this.#inherited.generated) };
+  }
+
+  get toolchain(): Toolchain | undefined {
+    return this.#runtime?.toolchain;
   }
 
   /** Finds its sources, which tell its platform. */

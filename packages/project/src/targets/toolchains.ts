@@ -1,12 +1,15 @@
 import { Problem, type Reader } from '@offload/core';
+import type { CompilerCommand, Driver, Invocation, Platform, Toolchain, ToolchainRequest } from '@offload/plugin';
 import type { Config } from '../config/config.ts';
-import type { Platform, Toolchain, ToolchainRequest } from '../../../plugin/src/plugin.ts';
 import type { Arch } from './archs.ts';
+import { invocationOf } from './drivers.ts';
+import { findToolchain } from './plugin-calls.ts';
 
 interface Surroundings extends Pick<ToolchainRequest, 'env' | 'exact' | 'supportDir'> {
   config: Config;
   file: string;
   platforms: readonly Platform[];
+  drivers: readonly Driver[];
   reader: Reader;
 }
 
@@ -35,10 +38,11 @@ export class Toolchains {
   }
 
   find(language: string, archs: readonly Arch[] = [], flags: readonly string[] = []): Promise<Toolchain> {
-    const { env, exact, supportDir, reader } = this.#around;
+    const { env, exact, supportDir, drivers, reader } = this.#around;
     const id = JSON.stringify([language, archs.map((arch) => arch.name), flags]);
-    const request = { language, named: this.named(language), archs, flags, env, exact, supportDir };
-    const found = this.#found.get(id) ?? this.platformOf(language).find(request, reader);
+    const invoke = (command: CompilerCommand): Invocation => invocationOf({ ...command, env, exact }, drivers);
+    const request = { language, named: this.named(language), archs, flags, env, exact, supportDir, invoke };
+    const found = this.#found.get(id) ?? findToolchain(this.platformOf(language), request, reader);
     this.#found.set(id, found);
     return found;
   }

@@ -6,7 +6,7 @@ import { under } from '@offload/core';
 const MOST_LINKS = 40;
 
 /** Follows paths as the kernel does, also where they lead nowhere yet, and keeps what lay on the way. */
-export class Routes {
+export class RealPaths {
   /** The folders and links that were passed, by their real paths. A change to one can move all that lies beyond. */
   readonly waypoints = new Set<string>();
   readonly #root: string;

@@ -1,10 +1,10 @@
 import { normalize } from 'node:path';
-import { type Build, CommandGraph, noJobs } from '@offload/core';
-import type { Edition, Summary, WatchOptions } from '../session/options.ts';
-import { Session } from '../session/session.ts';
-import { type Progress, summarize } from '../session/summary.ts';
+import { type Build, type BuildResult, CommandGraph, type JobCounts, noJobs } from '@offload/core';
+import type { BuiltIns, Summary, WatchOptions } from '../session/options.ts';
+import { type Session, withSession } from '../session/session.ts';
+import { type Progress, summarize, summarizeTargets } from '../session/summary.ts';
 import type { LoadedConfig, Project } from '../targets/project.ts';
-import { Tracker } from './watcher.ts';
+import { Watcher } from './watcher.ts';
 
 interface Planned {
   loaded: LoadedConfig;
@@ -19,53 +19,61 @@ function outputsOf({ loaded, graph }: Planned): Set<string> {
   return new Set([...made, `${loaded.outDir}/compile_commands.json`]);
 }
 
+/** Those of the last round, with the jobs that the earlier ones ran. */
+function countsOf(rounds: readonly Build[]): JobCounts {
+  const sum = (key: keyof JobCounts): number => rounds.reduce((total, { counts }) => total + counts[key], 0);
+  return { ...(rounds.at(-1)?.counts ?? noJobs()), ran: sum('ran'), remoteRuns: sum('remoteRuns') };
+}
+
 /** A job that changes its own input would otherwise be run for ever. */
 const MOST_RETRIES = 3;
 
 /** Builds, and builds again on every change, until the signal aborts. Gives the last summary. */
-export async function watchProject(options: WatchOptions, edition: Edition): Promise<Summary> {
-  let session: Session;
-  try {
-    session = new Session(options, edition, true);
-  } catch (error) {
+export async function watchProject(options: WatchOptions, builtIns: BuiltIns): Promise<Summary> {
+  let started = false;
+  const watch = (session: Session): Promise<Summary> => {
+    started = true;
+    return new Watch(session, options).run();
+  };
+  return withSession(options, builtIns, watch, { lasting: true }).catch((error: unknown) => {
+    if (started) throw error;
     return summarize(options, () => Promise.reject(error));
-  }
-  return new Watch(session, options).run();
+  });
 }
 
 class Watch {
   readonly #session: Session;
   readonly #options: WatchOptions;
-  readonly #tracker: Tracker;
+  readonly #watcher: Watcher;
   #planned: Planned | undefined;
-  #lock: { outDir: string; release(): void } | undefined;
   #changed: string[] = [];
+  /** Paths that changed while a job of the last build read them. */
+  #unsteady: string[] = [];
 
   constructor(session: Session, options: WatchOptions) {
     this.#session = session;
     this.#options = options;
-    this.#tracker = new Tracker(session.workspace);
+    this.#watcher = new Watcher(session.checkout, session.request);
   }
 
   async run(): Promise<Summary> {
-    const { workspace } = this.#session;
+    const { signal } = this.#session.request;
     try {
       let last = await this.#rebuild(undefined);
-      for (let retries = 0; !workspace.signal?.aborted; ) {
-        await this.#tracker.sync();
+      for (let retries = 0; !signal?.aborted; ) {
+        await this.#watcher.sync();
         // A job first saw these while they were changing, so no later look can tell that they did.
-        retries = workspace.unsteady.size > 0 ? retries + 1 : 0;
-        if (retries <= MOST_RETRIES) for (const path of workspace.unsteady) this.#tracker.add(path);
-        workspace.unsteady.clear();
-        workspace.compact(this.#planned?.reads ?? []);
+        retries = this.#unsteady.length > 0 ? retries + 1 : 0;
+        if (retries <= MOST_RETRIES) for (const path of this.#unsteady) this.#watcher.add(path);
+        this.#unsteady = [];
+        this.#session.compact(this.#planned?.reads ?? []);
 
-        this.#changed = await this.#tracker.next();
-        if (!workspace.signal?.aborted) last = await this.#rebuild(last);
+        this.#changed = await this.#watcher.next();
+        if (!signal?.aborted) last = await this.#rebuild(last);
       }
       return last;
     } finally {
-      await this.#tracker.close();
-      await this.#session.close();
+      await this.#watcher.close();
     }
   }
 
@@ -83,10 +91,9 @@ class Watch {
       )
         return last;
       if (last) this.#announce();
-      return await summarize(this.#options, async (progress) => this.#buildUntilSteady(await planning, progress));
+      return await summarize(this.#options, async (report) => this.#buildUntilSteady(await planning, report));
     } finally {
-      this.#lock?.release();
-      this.#lock = undefined;
+      this.#session.leave();
     }
   }
 
@@ -97,44 +104,45 @@ class Watch {
   }
 
   /** An edit starts a new round at once. The jobs of the old one that it doesn't outdate go on, and count for the new. */
-  async #buildUntilSteady(first: Planned, progress: Progress): Promise<boolean> {
+  async #buildUntilSteady(first: Planned, report: (progress: Progress) => void): Promise<boolean> {
     const session = this.#session;
-    const rounds: Promise<boolean>[] = [];
-    const counts = noJobs();
-    const stopFollowing = this.#tracker.follow();
+    const rounds: Promise<BuildResult>[] = [];
+    const builds: Build[] = [];
+    const stopFollowing = this.#watcher.follow();
     try {
       for (let planned = first; ; planned = await this.#plan()) {
         const { graph } = planned;
-        const build = session.newBuild(graph, { urgent: new Set(this.#changed), counts });
-        Object.assign(progress, { project: planned.project, build });
-        this.#tracker.outputs = outputsOf(planned);
-        this.#tracker.busy = true;
+        const build = session.newBuild(graph, { urgent: new Set(this.#changed) });
+        builds.push(build);
+        report({ targets: summarizeTargets(planned.project, session.checkout.root), counts: () => countsOf(builds) });
+        this.#watcher.outputs = outputsOf(planned);
+        this.#watcher.busy = true;
         const edited = this.#nextEdit(build);
         const ended = session.run(build, planned.project, planned.loaded);
         rounds.push(ended);
-        const ok = await Promise.race([ended, edited]);
-        if (ok !== undefined) return ok;
+        const result = await Promise.race([ended, edited]);
+        if (result) return result.ok;
 
-        this.#changed = await this.#tracker.next();
-        session.workspace.signal?.throwIfAborted();
-        Object.assign(counts, noJobs(), { ran: counts.ran, remoteRuns: counts.remoteRuns });
+        this.#changed = await this.#watcher.next();
+        session.request.signal?.throwIfAborted();
         this.#announce();
       }
     } finally {
-      await Promise.allSettled(rounds);
+      const ended = await Promise.allSettled(rounds);
+      this.#unsteady = ended.flatMap((round) => (round.status === 'fulfilled' ? round.value.unsteady : []));
       stopFollowing();
-      this.#tracker.onEdit = undefined;
-      this.#tracker.busy = false;
-      if (this.#planned) this.#tracker.outputs = outputsOf(this.#planned);
+      this.#watcher.onEdit = undefined;
+      this.#watcher.busy = false;
+      if (this.#planned) this.#watcher.outputs = outputsOf(this.#planned);
       session.finish();
     }
   }
 
   #nextEdit(build: Build): Promise<undefined> {
     return new Promise((resolve) => {
-      this.#tracker.onEdit = (path) => {
+      this.#watcher.onEdit = (path) => {
         build.supersede();
-        build.workspace.cancelJobs(path);
+        this.#session.checkout.inFlight.cancelJobs(path);
         resolve(undefined);
       };
     });
@@ -143,18 +151,15 @@ class Watch {
   /** Keeps the commands for as long as nothing that they came from has changed. */
   async #plan(): Promise<Planned> {
     const session = this.#session;
-    const { workspace } = session;
-    const kept = this.#planned && !workspace.validator.firstChange(this.#planned.reads) ? this.#planned : undefined;
+    const { checkout } = session;
+    const kept = this.#planned && !checkout.validator.firstChange(this.#planned.reads) ? this.#planned : undefined;
     this.#planned = kept;
-    const reader = workspace.reader();
+    const reader = session.reader();
     const loaded = kept?.loaded ?? (await session.loadConfig(reader));
-    if (this.#lock?.outDir !== loaded.outDir) {
-      this.#lock?.release();
-      this.#lock = { outDir: loaded.outDir, release: await session.enter(loaded) };
-    }
+    await session.enter(loaded);
     if (kept) return kept;
     const project = await session.plan(loaded, reader);
-    this.#planned = { loaded, project, graph: new CommandGraph(workspace, project.commands), reads: reader.reads() };
+    this.#planned = { loaded, project, graph: new CommandGraph(checkout, project.commands), reads: reader.reads() };
     return this.#planned;
   }
 }

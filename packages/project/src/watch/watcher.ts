@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { messageOf, under, type Workspace } from '@offload/core';
+import { type Checkout, messageOf, type Request, under } from '@offload/core';
 import { type FSWatcher, watch } from 'chokidar';
-import { linkTarget, Routes } from './real-paths.ts';
+import { linkTarget, RealPaths } from './real-paths.ts';
 
 /** An editor's save is a few events within a moment. A branch switch is many, with gaps. */
 const QUIET_MS = { save: 8, burst: 150 };
@@ -13,14 +13,15 @@ const FOLLOW_MS = 250;
  * Watches every path that the build has looked at. An event only says where to look again: a change is a fact that
  * differs from the one that the build saw, so neither a `touch` nor our own output is one.
  */
-export class Tracker {
+export class Watcher {
   /** Called for each file that changes. */
   onEdit: ((path: string) => void) | undefined;
   /** What builds write. Replacing one starts no build, or two watches in one folder would never stop. */
   outputs: ReadonlySet<string> = new Set();
   /** A build is writing the outputs. They are looked at when it has ended. */
   busy = false;
-  readonly #workspace: Workspace;
+  readonly #checkout: Checkout;
+  readonly #request: Request;
   readonly #changed = new Set<string>();
   readonly #replacedOutputs = new Set<string>();
   /** For each real path, how the build spells it. */
@@ -36,16 +37,17 @@ export class Tracker {
   #lastChange = 0;
   #wake = (): void => {};
 
-  constructor(workspace: Workspace) {
-    this.#workspace = workspace;
-    workspace.signal?.addEventListener('abort', () => this.#wake());
+  constructor(checkout: Checkout, request: Request) {
+    this.#request = request;
+    this.#checkout = checkout;
+    request.signal?.addEventListener('abort', () => this.#wake());
   }
 
   /** Takes up the paths that the build has seen since. Then it looks for what changed meanwhile. */
   sync(): Promise<void> {
     this.#watching = this.#watching.then(async () => {
       if (this.#closed) return;
-      const { files, stateDir } = this.#workspace;
+      const { files, stateDir } = this.#checkout;
       const paths = files.examined().filter((path) => !path.startsWith(`${stateDir}/`));
       while (this.#index(paths) || this.#rerouted || !this.#watcher) await this.#restart();
       for (const path of paths) this.#check(path);
@@ -55,7 +57,7 @@ export class Tracker {
 
   /** Keeps up with the paths that a running build finds, in at most a tenth of its time. Gives the way to stop. */
   follow(): () => void {
-    const { files } = this.#workspace;
+    const { files } = this.#checkout;
     let known = this.#watcher ? files.count : 0;
     let timer: NodeJS.Timeout | undefined;
     const catchUp = async (): Promise<void> => {
@@ -82,7 +84,8 @@ export class Tracker {
 
   /** Waits for changes, and for a pause in them. The build then sees those paths anew. */
   async next(): Promise<string[]> {
-    const { files, signal } = this.#workspace;
+    const { files } = this.#checkout;
+    const { signal } = this.#request;
     while (this.#changed.size === 0 && !signal?.aborted) {
       await new Promise<void>((resolve) => {
         this.#wake = resolve;
@@ -112,7 +115,7 @@ export class Tracker {
   }
 
   #check(path: string): void {
-    const { files, root } = this.#workspace;
+    const { files, root } = this.#checkout;
     const isOutput = this.outputs.has(path);
     if ((isOutput && this.busy) || !files.hasChanged(path)) return;
     if (isOutput && existsSync(under(root, path))) this.#replacedOutputs.add(path);
@@ -132,17 +135,17 @@ export class Tracker {
 
   /** True if there is anything new to watch. */
   #index(paths: readonly string[]): boolean {
-    const routes = new Routes(this.#workspace.root);
+    const realPaths = new RealPaths(this.#checkout.root);
     const [files, listings] = [new Map<string, string[]>(), new Map<string, string[]>()];
     for (const path of paths) {
-      const [index, key] = path.endsWith('/') ? [listings, routes.folder(path)] : [files, routes.real(path)];
+      const [index, key] = path.endsWith('/') ? [listings, realPaths.folder(path)] : [files, realPaths.real(path)];
       index.set(key, [...(index.get(key) ?? []), path]);
     }
     const grew =
       [...files.keys()].some((key) => !this.#files.has(key)) ||
       [...listings.keys()].some((key) => !this.#listings.has(key)) ||
-      [...routes.waypoints].some((key) => !this.#waypoints.has(key));
-    [this.#files, this.#listings, this.#waypoints] = [files, listings, routes.waypoints];
+      [...realPaths.waypoints].some((key) => !this.#waypoints.has(key));
+    [this.#files, this.#listings, this.#waypoints] = [files, listings, realPaths.waypoints];
     return grew;
   }
 
@@ -168,7 +171,7 @@ export class Tracker {
     });
     watcher.on('all', (_, path) => this.#noticed(path));
     watcher.once('error', (error) =>
-      this.#workspace.emit({ type: 'notice', message: `some changes may go unseen: ${messageOf(error)}` }),
+      this.#request.emit({ type: 'notice', message: `some changes may go unseen: ${messageOf(error)}` }),
     );
     watcher.on('error', () => {});
     await new Promise<void>((resolve) => watcher.once('ready', () => resolve()));

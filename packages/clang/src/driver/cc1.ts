@@ -1,0 +1,33 @@
+import { tidyFolder, valuesOf, without } from '@offload/cc';
+import type { Arg, Job } from '@offload/plugin';
+
+export function isCc1(job: Job): boolean {
+  return job.args[0] === '-cc1';
+}
+
+/** The driver ends every `cc1` line with `-x LANGUAGE INPUT`. */
+export function splitCc1(job: Job): { options: Arg[]; language: string; input: Arg } {
+  return { options: job.args.slice(0, -3), language: String(job.args.at(-2)), input: job.args.at(-1) ?? '' };
+}
+
+/** The options that make a `cc1` list every file that it reads. */
+export function depfileArgs(depfile: string): Arg[] {
+  return ['-dependency-file', { temp: depfile }, '-MT', 'x', '-sys-header-deps'];
+}
+
+export function withoutDepfile<T extends Arg>(args: readonly T[]): T[] {
+  return without(args, ['-dependency-file', '-MT'], /^-(?:sys-header-deps|MP)$/);
+}
+
+export const FORCED_WRAPPER = /^__clang_(?:hip|cuda)_runtime_wrapper\.h$/;
+
+/** The folders of headers that the driver added itself: the toolchain's and the SDK's. */
+export function toolchainFolders(args: readonly Arg[]): string[] {
+  // The driver puts the SDK's options before the header that it forces in, and the user's after.
+  const forced = args.findIndex((arg) => typeof arg === 'string' && FORCED_WRAPPER.test(arg));
+  return [
+    ...valuesOf(args, '-internal-isystem'),
+    ...valuesOf(args, '-internal-externc-isystem'),
+    ...valuesOf(args.slice(0, Math.max(forced, 0)), '-idirafter'),
+  ].map(tidyFolder);
+}

@@ -1,0 +1,72 @@
+import type { Digest } from '../disk/digest.ts';
+import type { MemoCache } from '../disk/memos.ts';
+import type { Blob, Fits, JobRecord } from '../disk/record.ts';
+import type { Validator } from '../disk/validator.ts';
+import { keepWithin } from './eviction.ts';
+import type { Store } from './store.ts';
+
+/** The level behind the store. */
+export interface RemoteLevel {
+  recall(key: Digest, validator: Validator, fits: Fits): Promise<JobRecord | undefined>;
+  /** Brings a blob into the store. */
+  fetch(digest: Digest): Promise<boolean>;
+  share(key: Digest, record: JobRecord): void;
+}
+
+/** Results by key: the store on this disk, and perhaps a server behind it. Without a store, all is a miss. */
+export class Cache implements MemoCache {
+  readonly store: Store | undefined;
+  remote: RemoteLevel | undefined;
+  readonly #limit: number;
+  readonly #storedLists = new Set<Digest>();
+
+  constructor(store: Store | undefined, limit: number) {
+    this.store = store;
+    this.#limit = limit;
+  }
+
+  /** The newest record in the store that fits, and holds. */
+  recall(key: Digest, validator: Validator, fits: Fits): JobRecord | undefined {
+    const hit = this.store?.records(key).find((record) => fits(record) && !validator.firstChange(record.reads));
+    if (hit) this.store?.touch(key, hit);
+    return hit;
+  }
+
+  /** The same from the server. */
+  async recallRemotely(key: Digest, validator: Validator, fits: Fits): Promise<JobRecord | undefined> {
+    const hit = await this.remote?.recall(key, validator, fits);
+    if (hit) this.keep(key, validator, hit);
+    return hit;
+  }
+
+  /** Copies a blob out of the store, or else from the server. */
+  async restore(blob: Blob, path: string): Promise<boolean> {
+    const copy = (): boolean => this.store?.restoreBlob(blob, path) === true;
+    return copy() || ((await this.remote?.fetch(blob.digest)) === true && copy());
+  }
+
+  /** Stores a record, after the lists that it refers to. Its outputs must be in the store already. */
+  keep(key: Digest, validator: Validator, record: JobRecord): void {
+    if (!this.store) return;
+    for (const list of record.reads) {
+      if (!this.#storedLists.has(list)) this.store.addBytes(list, JSON.stringify(validator.facts(list)));
+      this.#storedLists.add(list);
+    }
+    this.store.addRecord(key, record);
+  }
+
+  /** Starts to upload a record that was kept. */
+  share(key: Digest, record: JobRecord): void {
+    this.remote?.share(key, record);
+  }
+
+  /** Keeps the store within its limit. */
+  trim(): void {
+    this.#storedLists.clear();
+    try {
+      if (this.store?.flushLedger()) keepWithin(this.store.folder, this.#limit);
+    } catch {
+      // The store has already warned if it can't be written, and it may have been cleared meanwhile.
+    }
+  }
+}

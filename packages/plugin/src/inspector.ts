@@ -1,0 +1,41 @@
+import type { Environment } from '@offload/core';
+
+/** Device code for one arch, found inside a file. */
+export interface Image {
+  arch: string;
+  /** `code object`, `cubin`, `PTX` or `bitcode`. */
+  format: string;
+  bytes: Uint8Array;
+}
+
+export interface Kernel {
+  arch: string;
+  name: string;
+  /** Such as `24 vector, 18 scalar`. */
+  registers: string;
+  sharedBytes: number;
+  /** Memory for each thread's spilled registers and its stack. */
+  scratchBytes: number;
+  /** Spilled registers, where the tool counts them. */
+  spills?: number;
+}
+
+/** What one platform finds in a file. `missing` names a tool that would tell more. */
+export interface Findings {
+  images: Image[];
+  kernels: Kernel[];
+  missing?: string | undefined;
+}
+
+/** What an inspection may use. */
+export interface Inspector {
+  env: Environment;
+  /** The path of a program in the folders, which by default are the compilers', or else on the `PATH`. */
+  findTool(name: string, folders?: string[]): string | undefined;
+  /** Runs a tool on some bytes, which `args` gets as a file in a private folder. `output` is what it wrote to `FILE.out`. */
+  run(
+    tool: string,
+    bytes: Uint8Array,
+    args: (file: string) => string[],
+  ): Promise<{ stdout: string; output: Uint8Array | undefined }>;
+}

@@ -1,0 +1,67 @@
+export type Language = 'c' | 'cxx' | 'hip' | 'cuda';
+
+/** Each list holds arguments, one to a string: `['-include', 'prelude.h']`. */
+export interface Flags {
+  /** For sources of every language. */
+  compile?: readonly string[];
+  /** For C sources. */
+  c?: readonly string[];
+  /** For C++ sources that are neither HIP nor CUDA. */
+  cxx?: readonly string[];
+  /** For HIP sources. */
+  hip?: readonly string[];
+  /** For CUDA sources. */
+  cuda?: readonly string[];
+  /** For the link, after the objects. A static library hands them to whatever links it. */
+  link?: readonly string[];
+}
+
+/** Settings merge in this order: profile, config, the deps' `public`, target, group. */
+export interface Settings {
+  /** Folders to search for headers, relative to the config. */
+  includes?: readonly string[];
+  /** Macros. `true` defines one without a value, and `false` removes an inherited one. */
+  defines?: Readonly<Record<string, string | number | boolean>>;
+  /** Arguments for the compiler and the linker. */
+  flags?: Flags;
+}
+
+/** Sources with settings of their own. */
+export interface SourceGroup extends Settings {
+  /** Paths and globs. */
+  files: string | readonly string[];
+  /** Overrides the extension, so that `.cu` or `.cpp` files can build as HIP. */
+  language?: Language;
+}
+
+/** What every kind of target takes. */
+export interface TargetBase extends Settings {
+  /** Paths, globs (`**`, braces, `!` to exclude) and groups. */
+  sources?: readonly (string | SourceGroup)[];
+  /** The targets that this one links, or whose outputs it needs. */
+  deps?: readonly string[];
+  /** Settings for this target and for all that depend on it. */
+  public?: Settings;
+  /** Replaces the config's `archs` for this target. */
+  archs?: readonly string[];
+  /** Relocatable device code: lets kernels call device functions in other sources. */
+  rdc?: boolean;
+  /** The output's file name, in place of the one that the kind derives from the target's name. */
+  output?: string;
+}
+
+/** A server of the Remote Execution API. `OFFLOAD_REMOTE` and its kin override these. */
+export interface Remote {
+  /** `grpc://host:port`, or `grpcs://host:port` for TLS. */
+  url?: string;
+  /** The server's instance name. */
+  instance?: string;
+  /** `false` uses the remote cache without adding to it. */
+  upload?: boolean;
+  /** How many jobs `--remote-exec` sends at once. The default is 64. */
+  jobs?: number;
+  /** Platform properties, by which the server picks a worker or an image. */
+  platform?: Readonly<Record<string, string>>;
+  /** How many seconds a build waits for a silent or slow server, in all. The default is 8. */
+  timeout?: number;
+}
