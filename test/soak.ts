@@ -42,4 +42,6 @@ test(`${EDITS} edits, with a kill and a damaged file for every ten, give no stal
   }
   console.log(`${EDITS} edits, ${done.kills} kills, ${done.damaged} damaged files, ${clean.size} clean builds`);
   expect(done.damaged).toBe(Math.floor((EDITS + 4) / 10));
+  // The kill of the last ten edits may still be owed, unless it is the only one.
+  expect(done.kills).toBeGreaterThanOrEqual(Math.max(1, Math.ceil(EDITS / 10) - 1));
 });
