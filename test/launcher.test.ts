@@ -201,16 +201,28 @@ describe('launchers side by side', () => {
     expect(most()).toBeLessThanOrEqual(availableParallelism());
   });
 
-  test.each([1, 3])("take their slots from make's jobserver, with -j%i", async (jobs) => {
+  /** The most processes at once of a launcher under make, which gets six sources. */
+  async function mostUnderMake(jobs, pool) {
     const { box, sources, most, command } = withSlowTool(6);
     box.write({
-      Makefile: `all:\n\t+OFFLOAD_JOBS=6 node ${OFFLOAD} cc ${command.join(' ')} ${sources.map((name) => `${name}.c`).join(' ')}\n`,
+      Makefile: `all:\n\t+OFFLOAD_JOBS=${pool} node ${OFFLOAD} cc ${command.join(' ')} ${sources.map((name) => `${name}.c`).join(' ')}\n`,
     });
-    const { status, stderr } = await box.exec(['make', `-j${jobs + 1}`]);
+    const { status, stderr } = await box.exec(['make', `-j${jobs}`]);
     // Make complains if a token is not given back.
     expect([status, stderr]).toEqual([0, '']);
-    expect(most()).toBeGreaterThan(1);
-    expect(most()).toBeLessThanOrEqual(jobs + 1);
+    return most();
+  }
+
+  test.each([2, 4])("take their slots from make's jobserver, with -j%i", async (jobs) => {
+    const most = await mostUnderMake(jobs, 6);
+    expect(most).toBeGreaterThan(1);
+    expect(most).toBeLessThanOrEqual(jobs);
+  });
+
+  test('take their slots from the pool with -j1, for which make starts no jobserver', async () => {
+    const most = await mostUnderMake(1, 3);
+    expect(most).toBeGreaterThan(1);
+    expect(most).toBeLessThanOrEqual(3);
   });
 });
 
