@@ -17,7 +17,7 @@ export type * from './model/events.ts';
 export type { Arg, Command, Job, Plan, Relocation, Run, Trace } from './model/graph.ts';
 export { partsOf, tempsReadBy } from './model/graph.ts';
 export { messageOf, Problem } from './model/problem.ts';
-export type { Outcome, Reader, Remembering } from './model/reader.ts';
+export type { Identity, Outcome, Reader, Remembering } from './model/reader.ts';
 export type { Environment, Request } from './model/request.ts';
 export type * from './remote/services.ts';
 export { lock } from './run/lock.ts';

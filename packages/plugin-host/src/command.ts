@@ -1,7 +1,8 @@
+import { pickVariables } from '@offload/cc';
 import { findProgram, type Kind, type Plan, projectPath, type Reader, type Target } from '@offload/plugin';
 
 /** A generator sees little of the environment, since its result is cached. These may change that result. */
-const KEYED = ['LD_LIBRARY_PATH', 'PYTHONPATH', 'NODE_PATH', 'NODE_OPTIONS', 'SOURCE_DATE_EPOCH'];
+const KEYED = /^(?:LD_LIBRARY_PATH|PYTHONPATH|NODE_PATH|NODE_OPTIONS|SOURCE_DATE_EPOCH)$/;
 /** And these only let it find its way. */
 const UNKEYED = ['PATH', 'HOME'];
 
@@ -29,7 +30,7 @@ export const command: Kind = {
     );
     if (both) target.fail('outputs', `${both} is both an input and an output`, 'Write to another file.');
     const inputs = [...new Set([...listed, ...needs])].filter((path) => !outputs.includes(path));
-    const env = pick(target.env, KEYED);
+    const env = pickVariables(target.env, KEYED);
 
     const plan = (reader: Reader): Plan => {
       const tool = findProgram(program, target.env.PATH, reader);

@@ -8,6 +8,7 @@ export type {
   Digest,
   Environment,
   Executor,
+  Identity,
   Job,
   Outcome,
   Plan,

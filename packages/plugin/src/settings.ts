@@ -44,6 +44,8 @@ export interface TargetBase extends Settings {
   public?: Settings;
   /** Replaces the config's `archs` for this target. */
   archs?: readonly string[];
+  /** Environment variables that reach its jobs, besides the config's. A change of one rebuilds it. */
+  env?: readonly string[];
   /** Relocatable device code: lets kernels call device functions in other sources. */
   rdc?: boolean;
   /** The output's file name, in place of the one that the kind derives from the target's name. */

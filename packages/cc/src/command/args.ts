@@ -45,3 +45,10 @@ export function writingTo(job: Job, output: string): Job {
     outputs: job.outputs.map((name) => (name === old ? output : name)),
   };
 }
+
+/** The files that an argument may name: all of it, or what follows an `=`, a comma or `-T`, also within a value. */
+export function pathsIn(arg: string): string[] {
+  if (!arg.startsWith('-')) return [arg];
+  const tails = [...arg.matchAll(/[=,]|^-T/g)].map((match) => arg.slice(match.index + match[0].length));
+  return [...new Set([...tails, ...tails.map((tail) => tail.split(',', 1)[0] ?? '')])].filter(Boolean);
+}

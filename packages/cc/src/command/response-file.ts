@@ -1,4 +1,5 @@
 import { Problem, type Reader } from '@offload/plugin';
+import { isIntact } from './text.ts';
 
 const DEEPEST_NESTING = 32;
 const MOST_ARGUMENTS = 2_000_000;
@@ -23,8 +24,9 @@ export function splitResponseFile(text: string): string[] {
   return arg ? [...args, arg] : args;
 }
 
-/** Replaces each `@file` by its content. As in clang, one that names no file stays as it is. */
+/** Replaces each `@file` by its content. One that names no file stays, and so does one that only the tool can read. */
 export function expandResponseFiles(args: readonly string[], reader: Reader): string[] {
+  if (args.includes('--rsp-quoting=windows')) return [...args];
   const expanded: string[] = [];
   let visited = 0;
   const expand = (list: readonly string[], within: string[]): void => {
@@ -33,7 +35,7 @@ export function expandResponseFiles(args: readonly string[], reader: Reader): st
       if (++visited > MOST_ARGUMENTS)
         throw new Problem(`a command has more than ${MOST_ARGUMENTS} arguments`, { where });
       const text = arg.startsWith('@') ? reader.text(arg.slice(1)) : undefined;
-      if (text === undefined) expanded.push(arg);
+      if (text === undefined || !isIntact(text)) expanded.push(arg);
       else if (within.includes(arg)) throw new Problem(`the response file ${arg} includes itself`, { where });
       else if (within.length < DEEPEST_NESTING) expand(splitResponseFile(text), [...within, arg]);
       else throw new Problem(`response files are nested more than ${DEEPEST_NESTING} deep`, { where });

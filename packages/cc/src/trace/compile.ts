@@ -1,18 +1,12 @@
-import { realpathSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { type Arg, type Reader, type Trace, under } from '@offload/plugin';
-import { findFlag, valuesOf } from '../command/args.ts';
-import { type IncludePath, isWithin, lookUp, noteMiss, pathIn } from './include-path.ts';
-import { headerNamesIn, type Lookup, scanSource } from './source-scan.ts';
-
-interface Findings {
-  /** The first file that uses `__DATE__` or its kin. */
-  clock?: string;
-  /** The first file whose inline assembly reads a file that we can't name. */
-  opaque?: string;
-  usesArchList: boolean;
-  assembled: string[];
-}
+import { type Arg, digestOfJson, type Reader, type Trace, under } from '@offload/plugin';
+import { findFlag } from '../command/args.ts';
+import { directivesWith, joinLines } from './directives.ts';
+import { type IncludePath, isWithin, lookUp } from './include-path.ts';
+import { Lookups } from './lookups.ts';
+import { type Directive, findProbes, type Mentions } from './probes.ts';
+import { scanSource } from './source-scan.ts';
 
 export interface Compile {
   args: readonly Arg[];
@@ -20,33 +14,55 @@ export interface Compile {
   search: IncludePath;
   /** From its depfile; the source first. */
   read: string[];
+  /** They differ in what a depfile lists, and in when two paths are one file. */
+  family: 'clang' | 'gcc';
 }
 
+/** What some of a compile's files say. It is JSON, so that the system headers' can be kept. */
+interface Survey {
+  /** The first file that uses `__DATE__` or its kin. */
+  clock?: string;
+  /** The first file whose inline assembly reads a file that we can't name. */
+  opaque?: string;
+  usesArchList: boolean;
+  assembled: string[];
+  /** The folders of the files with a computed include. */
+  computing: string[];
+  probes: Directive[];
+  /** The files that may be included only once. */
+  once: string[];
+}
+
+const COMMAND_LINE = 'the command line';
+
 /** Works out all that a compile depends on: the files it read, and the paths where a new file would change it. */
-export async function traceCompile({ args, env, search, read }: Compile, reader: Reader): Promise<Trace> {
-  const missing = read.find((path) => reader.peek(path) !== 'file');
-  if (missing !== undefined) return { volatile: `it read ${missing}, which is not there` };
+export async function traceCompile(compile: Compile, reader: Reader): Promise<Trace> {
+  const { args, env, search, read, family } = compile;
+  const missing = read.find((path) => reader.peek(path) !== 'file' || /^\/(?:dev\/(?!shm\/)|proc\/)/.test(path));
+  if (missing !== undefined) return { volatile: `it read ${missing}, which is not a file there` };
 
   // System headers get a list of their own, which is scanned once and shared by all jobs that read the same ones.
-  const isSystem = (path: string): boolean => isWithin(path, search.system);
-  const system = [...new Set(read.filter(isSystem))].sort();
-  const shared = await reader.remember(['headers', search.quoted, search.angled, system], (reader) =>
-    new Walk(search, system, reader).over(system),
+  const system = [...new Set(read.filter((path) => isWithin(path, search.system)))].sort();
+  const systemId = digestOfJson(system);
+  const shared = await reader.remember(['headers', family, search, systemId], (reader) =>
+    survey(textsOf(system, reader), { ...compile, read: system }, reader),
   );
+  const ownFiles = [...new Set(read)].filter((path) => !isWithin(path, search.system));
+  const texts = [...textsOf(ownFiles, reader), [COMMAND_LINE, commandLineOf(args)] as Text];
+  const own = survey(texts, compile, reader);
 
-  const walk = new Walk(search, read, reader);
-  const macros = args.filter(
-    (arg, index): arg is string => typeof arg === 'string' && (args[index - 1] === '-D' || arg.startsWith('-D')),
-  );
-  const forced = [...valuesOf(args, '-include'), ...valuesOf(args, '-imacros')];
-  const commandLine = [
-    ...forced.map((name) => `#include "${name}"`),
-    ...macros.map((macro) => `#define ${macro}`),
-  ].join('\n');
-  const own = walk.over(
-    read.filter((path) => !isSystem(path)),
-    commandLine,
-  );
+  const lookups = new Lookups(search, read, reader);
+  for (const folder of shared.computing) lookups.noteComputed(folder, ownFiles.slice(1));
+  const mentions: Mentions = async (word) => [
+    ...mentionsIn(texts, word),
+    ...(await reader.remember(['mentions', word, systemId], (reader) => mentionsIn(textsOf(system, reader), word))),
+  ];
+  const { probes, unknown } = await findProbes([...shared.probes, ...own.probes], mentions);
+  for (const probe of probes) {
+    const askers = probe.asker === undefined && probe.quoted ? read : [probe.asker ?? ''];
+    for (const asker of askers) lookups.replay(probe, folderOf(asker));
+  }
+  noteIdentities([...shared.once, ...own.once], compile, reader);
 
   const clock = env.SOURCE_DATE_EPOCH ? undefined : (own.clock ?? shared.clock);
   const opaque = own.opaque ?? shared.opaque;
@@ -55,91 +71,90 @@ export async function traceCompile({ args, env, search, read }: Compile, reader:
     variables: own.usesArchList || shared.usesArchList ? ['__CUDA_ARCH_LIST__'] : [],
     // Inline assembly stays text in bitcode, and reads its files when that is compiled.
     deferred: findFlag(args, /^-(?:emit-llvm|S$|flto)/) ? (opaque ? 'unknown' : assembled) : [],
-    volatile: clock
-      ? `${clock} uses the date or time`
-      : opaque && `${opaque} has inline assembly that reads files which we can't name`,
+    volatile:
+      (clock && `${clock} uses the date or time`) ??
+      (opaque && `${opaque} has inline assembly that reads files which we can't name`) ??
+      (unknown && `${unknown} asks __has_include about a name that we can't work out`),
   };
 }
 
-/** Replays the look-ups of some files against the search path. */
-class Walk {
-  readonly #search: IncludePath;
-  readonly #read: Set<string>;
-  readonly #reader: Reader;
-  readonly #explained = new Set<string>();
-  readonly #done = new Set<string>();
+type Text = [file: string, text: string];
 
-  constructor(search: IncludePath, read: readonly string[], reader: Reader) {
-    this.#search = search;
-    this.#read = new Set(read);
-    this.#reader = reader;
+function textsOf(files: readonly string[], reader: Reader): Text[] {
+  return files.map((file) => [file, reader.text(file) ?? '']);
+}
+
+function folderOf(file: string): string {
+  return file === COMMAND_LINE ? '.' : dirname(file);
+}
+
+function mentionsIn(texts: readonly Text[], word: string): Directive[] {
+  const pattern = word.replaceAll('$', '\\$');
+  return texts.flatMap(([file, text]) =>
+    directivesWith(joinLines(text), pattern).map((line): Directive => [file, line]),
+  );
+}
+
+/** The options that act as directives, written as those. */
+function commandLineOf(args: readonly Arg[]): string {
+  const values = (option: string): string[] =>
+    args.flatMap((arg, index) => {
+      if (typeof arg !== 'string') return [];
+      return args[index - 1] === option ? arg : arg.startsWith(option) ? arg.slice(option.length) || [] : [];
+    });
+  const forced = [...values('-include'), ...values('-imacros')].map((name) => `#include "${name}"`);
+  return [...forced, ...values('-D').map((macro) => `#define ${macro.replace('=', ' ')}`)].join('\n');
+}
+
+function survey(texts: readonly Text[], { search, read, family }: Compile, reader: Reader): Survey {
+  const found: Survey = { usesArchList: false, assembled: [], computing: [], probes: [], once: [] };
+  const lookups = new Lookups(search, read, reader);
+  const source = texts.some(([file]) => file === COMMAND_LINE) ? read[0] : undefined;
+  for (const [file, text] of texts) {
+    const scan = scanSource(text);
+    const folder = folderOf(file);
+    if (file !== source && file !== COMMAND_LINE) lookups.noteShadows(file);
+    for (const lookup of scan.includes) lookups.replay(lookup, folder);
+    if (scan.computes && !found.computing.includes(folder)) found.computing.push(folder);
+    if (scan.once && file !== COMMAND_LINE) found.once.push(file);
+    if (scan.usesClock) found.clock ??= file;
+    found.usesArchList ||= scan.usesArchList;
+    found.probes.push(...scan.probes.map((line): Directive => [file, line]));
+    for (const name of scan.assembled) {
+      if (name === null) found.opaque ??= file;
+      const path = name === null ? undefined : lookUp(name, ['.', ...search.quoted, ...search.angled], reader);
+      if (path !== undefined) found.assembled.push(path);
+    }
   }
+  reader.depend(...found.assembled);
+  for (const folder of found.computing)
+    lookups.noteComputed(
+      folder,
+      read.filter((path) => path !== source),
+    );
 
-  over(files: readonly string[], commandLine?: string): Findings {
-    const findings: Findings = { usesArchList: false, assembled: [] };
-    const texts = files.map((path) => ({ path, folder: dirname(path), text: this.#reader.text(path) ?? '' }));
-    if (commandLine !== undefined) texts.push({ path: 'a define', folder: '.', text: commandLine });
-    const computing: string[] = [];
+  // GCC lists a system header by its real path, and leaves out one that it takes for another that it has read.
+  const size = (path: string): number | undefined =>
+    statSync(under(reader.root, path), { throwIfNoEntry: false })?.size;
+  const sizes = new Set(family === 'gcc' && lookups.unlisted.size > 0 ? read.map(size) : []);
+  const twins = sizes.size > 0 ? [...lookups.unlisted].filter((path) => sizes.has(size(path))) : [];
+  reader.depend(...twins);
+  found.once.push(...twins);
+  return found;
+}
 
-    for (const { path, folder, text } of texts) {
-      const scan = scanSource(text);
-      for (const lookup of scan.lookups) this.#replay(lookup, folder);
-      if (scan.computes) computing.push(folder);
-      if (scan.usesClock) findings.clock ??= path;
-      findings.usesArchList ||= scan.usesArchList;
-      for (const name of scan.assembled) {
-        if (name === null) findings.opaque ??= path;
-        const found = name === null ? undefined : lookUp(name, ['.', ...this.#search.angled], this.#reader);
-        if (found !== undefined) findings.assembled.push(found);
-      }
-    }
-    this.#reader.depend(...findings.assembled);
+/** Notes which files and folders are one and the same, where the compiler acts on that. */
+function noteIdentities(once: readonly string[], { search, family }: Compile, reader: Reader): void {
+  // Of two names for one folder, the search path keeps one.
+  const folders = [...new Set([...search.quoted, ...search.angled])].filter((path) => reader.peek(path) === 'other');
+  if (folders.length > 1) reader.dependOnIdentity('same file', folders);
 
-    const [source] = commandLine === undefined ? [] : files;
-    for (const path of files) if (path !== source && !this.#explained.has(path)) this.#explain(path, computing);
-    if (commandLine !== undefined) {
-      const names = computing.length > 0 ? new Set(texts.flatMap(({ text }) => headerNamesIn(text))) : [];
-      for (const name of names) {
-        for (const folder of new Set(computing))
-          this.#replay({ name, kind: 'probe', quoted: true, next: true, embed: false }, folder);
-      }
-    }
-    return findings;
+  const byContent = new Map<string, Set<string>>();
+  for (const path of once) {
+    const fact = reader.fact(path);
+    byContent.set(fact, (byContent.get(fact) ?? new Set<string>()).add(path));
   }
-
-  #replay({ name, kind, quoted, next, embed }: Lookup, from: string): void {
-    const id = `${kind} ${next} ${embed} ${quoted ? from : ''} ${name}`;
-    if (this.#done.has(id)) return;
-    this.#done.add(id);
-
-    const search = this.#search;
-    const folders = [...(quoted ? [from, ...search.quoted] : []), ...(embed ? search.embed : search.angled)];
-    const paths = folders.map((folder) => pathIn(folder, name));
-    const wasRead = (path: string): boolean => this.#read.has(path);
-    const exists = (path: string): boolean => this.#reader.peek(path) === 'file';
-    // A file before the one that was read either is skipped by `#include_next`, or appeared during the run.
-    let found = next ? paths.findLastIndex(wasRead) : paths.findIndex(wasRead);
-    if (found < 0) {
-      found = next ? paths.findLastIndex(exists) : paths.findIndex(exists);
-      // GCC lists a system header by its real path, which hides the links on the way to it.
-      const path = paths[found];
-      if (path !== undefined && wasRead(realpathSync.native(under(this.#reader.root, path)))) this.#reader.depend(path);
-    }
-    // An include that finds nothing was never reached, or the compile would have failed.
-    if (found < 0 && kind === 'include') return;
-
-    const end = kind === 'probe' && (next || found < 0) ? paths.length : found + (kind === 'probe' ? 1 : 0);
-    for (const folder of folders.slice(0, end)) noteMiss(folder, name, this.#reader);
-    for (const path of paths.slice(0, found + 1)) this.#explained.add(path);
-  }
-
-  /** For a file that no literal name leads to: it may have been asked for by any name that would find it. */
-  #explain(path: string, includers: readonly string[]): void {
-    const folders = [...new Set([...includers, ...this.#search.quoted, ...this.#search.angled])];
-    for (const [index, folder] of folders.entries()) {
-      if (!isWithin(path, [folder])) continue;
-      const name = folder === '.' ? path : path.slice(folder.length + 1);
-      for (const earlier of folders.slice(0, index)) noteMiss(earlier, name, this.#reader);
-    }
+  for (const paths of byContent.values()) {
+    if (paths.size > 1) reader.dependOnIdentity(family === 'gcc' ? 'same mtime' : 'same file', [...paths].sort());
   }
 }

@@ -21,7 +21,9 @@ export function exploreCompile(
   for (const path of reached) {
     if (isWithin(path, search.system)) reader.depend(path);
     else {
-      for (const { name, quoted } of scanSource(reader.text(path) ?? '').lookups) {
+      const { includes, probes } = scanSource(reader.text(path) ?? '');
+      const probed = probes.flatMap((line) => line.match(/(?<=["<])[^"<>\s]+(?=[">])/g) ?? []);
+      for (const { name, quoted } of [...includes, ...probed.map((name) => ({ name, quoted: true }))]) {
         const found = lookUp(name, [...(quoted ? [dirname(path), ...search.quoted] : []), ...search.angled], reader);
         if (found !== undefined) reached.add(found);
       }

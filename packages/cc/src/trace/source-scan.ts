@@ -1,3 +1,5 @@
+import { BLANK, directivesWith, HASH, joinLines } from './directives.ts';
+
 /** A place where a file asks for another by name. */
 export interface Lookup {
   name: string;
@@ -11,58 +13,54 @@ export interface Lookup {
 
 /** What a depfile doesn't tell about a file. It ignores `#if`, so it may find too much but not too little. */
 export interface Scan {
-  lookups: Lookup[];
-  /** It includes or probes for a name that comes out of a macro. */
+  includes: Lookup[];
+  /** It includes a name that comes out of a macro. */
   computes: boolean;
+  /** Its directives that mention `__has_include` or its kin. */
+  probes: string[];
+  /** It may be included only once, so the compiler must tell it from other files. */
+  once: boolean;
   usesClock: boolean;
   usesArchList: boolean;
   /** The files that inline assembly reads. `null` is a computed name, or an `.include`, which may read others. */
   assembled: (string | null)[];
 }
 
-const NAME = String.raw`(?:"([^"\n]+)"|<([^>\n]+)>|\w)`;
-const DIRECTIVE = new RegExp(String.raw`#[ \t]*(include_next|include|import|embed)\b[ \t]*${NAME}`, 'g');
-const PROBE = new RegExp(String.raw`has_(include_next|include|embed)\s*\([\s\\]*${NAME}`, 'gi');
-/** In a condition, a macro that is given a header's name can only be a wrapper of `__has_include`. */
-const WRAPPED_PROBE = /\([ \t]*()(?:"([^"\n]+)"|<([^>\s]+)>)[ \t]*\)(?<=#[ \t]*(?:el)?if\b.*)/g;
+const INCLUDE = String.raw`(include_next|include|import|embed)\b${BLANK}(?:"([^"\r\n]+)"|<([^>\r\n]+)>)?`;
+const DIRECTIVE = new RegExp(`${HASH}(?=${BLANK}${INCLUDE})`, 'g');
 const CLOCK = /\b__(?:DATE|TIME|TIMESTAMP)__\b/;
-const ASSEMBLED = /\.incbin\b(?:\s*\\"([^"\\]+)\\"|\s*"([^"\s\\]+)")?|\.include\s*\\?"/g;
+const ASSEMBLED = /\.incbin\b(?:\s*\\"([^"\\]+)\\"|\s*"([^"\s\\]+)")?|\.include(?:\s|\\t)*\\?"/gi;
 const COMMENT_OR_LITERAL = /\/\/(?:\\\r?\n|.)*|\/\*[\s\S]*?\*\/|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'/g;
 
-export function scanSource(text: string): Scan {
-  const scan: Scan = { lookups: [], computes: false, usesClock: false, usesArchList: false, assembled: [] };
-  for (const [pattern, kind] of [
-    [DIRECTIVE, 'include'],
-    [PROBE, 'probe'],
-    [WRAPPED_PROBE, 'probe'],
-  ] as const) {
-    for (const [, verb = '', quoted, angled] of text.matchAll(pattern)) {
-      const name = quoted ?? angled;
-      if (name === undefined) scan.computes = true;
-      else
-        scan.lookups.push({
-          name,
-          kind,
-          quoted: quoted !== undefined,
-          next: /next/i.test(verb),
-          embed: /embed/i.test(verb),
-        });
-    }
+export function scanSource(raw: string): Scan {
+  const text = joinLines(raw);
+  const scan: Scan = {
+    includes: [],
+    computes: false,
+    probes: directivesWith(text, '__has_(?:include|include_next|embed)'),
+    once: /\bonce\b|\bimport\b/.test(text),
+    usesClock: CLOCK.test(text) && CLOCK.test(withoutComments(text, false)),
+    usesArchList: text.includes('__CUDA_ARCH_LIST__'),
+    assembled: [],
+  };
+  for (const [, verb = '', quoted, angled] of text.matchAll(DIRECTIVE)) {
+    const name = quoted ?? angled;
+    if (name === undefined) scan.computes = true;
+    else
+      scan.includes.push({
+        name,
+        kind: 'include',
+        quoted: !angled,
+        next: verb.endsWith('next'),
+        embed: verb === 'embed',
+      });
   }
-  scan.usesArchList = text.includes('__CUDA_ARCH_LIST__');
-  scan.usesClock = CLOCK.test(text) && CLOCK.test(withoutComments(text, false));
-  if (text.includes('.inc')) {
-    scan.assembled = [...withoutComments(text, true).matchAll(ASSEMBLED)].map(
-      (match) => match.slice(1).find(Boolean) ?? null,
-    );
+  if (/\basm|__asm/.test(text) || /\.inc(?:bin|lude)/i.test(text)) {
+    // Adjacent string literals are one.
+    const code = withoutComments(text, true).replace(/(?<=[^\\\s(,])"\s*"(?=[^\s),])/g, '');
+    scan.assembled = [...code.matchAll(ASSEMBLED)].map((match) => match.slice(1).find(Boolean) ?? null);
   }
   return scan;
-}
-
-/** Whatever looks like a header's name on a directive's line: the names that a macro could stand for. */
-export function headerNamesIn(text: string): string[] {
-  const directives = text.replace(/\\\r?\n/g, '').match(/^[ \t]*#[ \t]*(?:define|if|elif).*/gm) ?? [];
-  return directives.flatMap((line) => line.match(/[\w+-][\w./+-]*\.\w+|(?<=[<"])[\w/+-]+(?=[>"])/g) ?? []);
 }
 
 function withoutComments(text: string, keepLiterals: boolean): string {

@@ -1,6 +1,7 @@
-import { closeSync, openSync, readFileSync, readSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { type Reader, under } from '@offload/plugin';
+import { firstBytes } from '../command/first-bytes.ts';
 
 const MAGIC = '!<thin>\n';
 const HEADER_BYTES = 60;
@@ -16,11 +17,7 @@ export function withThinMembers(paths: readonly string[], reader: Reader): strin
 }
 
 function memberNames(path: string): string[] {
-  const start = Buffer.alloc(MAGIC.length);
-  const descriptor = openSync(path, 'r');
-  readSync(descriptor, start);
-  closeSync(descriptor);
-  if (start.toString() !== MAGIC) return [];
+  if (firstBytes(path, MAGIC.length) !== MAGIC) return [];
 
   // The table of names is called `//`. Only the table of symbols may come before it.
   const archive = readFileSync(path);

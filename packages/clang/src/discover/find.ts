@@ -1,6 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { delimiter } from 'node:path';
-import { isOtherCache, userPath } from '@offload/cc';
+import { driverEnv, isOtherCache, userPath } from '@offload/cc';
 import { type Compiler, type Environment, type Reader, under } from '@offload/plugin';
 
 const CLANG = /^(?:amd)?clang\+\+(?:-\d+)?$/;
@@ -27,10 +27,10 @@ export function findClangs(folders: readonly string[], env: Environment, reader:
 }
 
 export function isClang([path, ...flags]: Compiler, env: Environment, reader: Reader): Promise<boolean> {
-  return reader.remember(['is clang', path, flags], async (reader) => {
+  return reader.remember(['is clang', path, flags, driverEnv(env)], async (reader) => {
     reader.depend(path);
     const { stdout } = await reader.run([under(reader.root, path), ...flags, '--version'], {
-      env: { PATH: userPath(env) },
+      env: driverEnv(env),
     });
     return /\bclang version \d/.test(stdout);
   });

@@ -4,6 +4,8 @@ export interface JobList {
   version?: number;
   installedDir: string;
   configFiles: string[];
+  /** Where it looks for config files, besides its own folder. */
+  configFolders: string[];
   commands: string[][];
   /** The driver's own warnings and errors. */
   messages: string;
@@ -12,12 +14,12 @@ export interface JobList {
 }
 
 const SCRIPT = /^#\s+HIP Object Generator\n[\s\S]*?\.note\.GNU-stack.*\n/m;
-const BANNER = /^(?:Target|Thread model|Build config|(?:System|User) configuration file directory): |^ \(in-process\)$/;
+const BANNER = /^(?:Target|Thread model|Build config): |^ \(in-process\)$/;
 
 export function parseJobList(output: string): JobList {
   const script = SCRIPT.exec(output)?.[0];
   const text = script ? output.replace(script, '') : output;
-  const list: JobList = { installedDir: '', configFiles: [], commands: [], messages: '', script };
+  const list: JobList = { installedDir: '', configFiles: [], configFolders: [], commands: [], messages: '', script };
   for (let start = 0; start < text.length; ) {
     const command = parseCommand(text, start);
     if (command) {
@@ -35,10 +37,11 @@ export function parseJobList(output: string): JobList {
 
 function addLine(list: JobList, line: string): void {
   const version = /^(?:[\w() -]+ )?clang version (\d+)/.exec(line)?.[1];
-  const [, label, value = ''] = /^(InstalledDir|Configuration file): (.*)$/.exec(line) ?? [];
+  const [, label, value = ''] =
+    /^(InstalledDir|Configuration file|(?:System|User) configuration file directory): (.*)$/.exec(line) ?? [];
   if (version) list.version = Number(version);
   else if (label === 'InstalledDir') list.installedDir = value;
-  else if (label) list.configFiles.push(value);
+  else if (label) list[label.endsWith('directory') ? 'configFolders' : 'configFiles'].push(value);
   else if (!BANNER.test(line)) list.messages += `${line}\n`;
 }
 

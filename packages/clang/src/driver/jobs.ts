@@ -1,5 +1,5 @@
 import { basename, dirname, extname } from 'node:path';
-import { findFlag, type JobEnv, lastValue, valuesOf, withThinMembers } from '@offload/cc';
+import { findFlag, type JobEnv, lastValue, pathsIn, valuesOf, withThinMembers } from '@offload/cc';
 import { type Arg, type Job, type Reader, tempsReadBy } from '@offload/plugin';
 import { depfileArgs, withoutDepfile } from './cc1.ts';
 import { type Listing, MARK, marked, SCRIPT_FATBIN, uniqueName } from './listing.ts';
@@ -90,7 +90,7 @@ function jobFrom(line: string[], listing: Listing, env: JobEnv, reader: Reader):
   const outputs = outputsOf(line).map((output) => output.slice(1, -1));
   const job: Job = { step, tool, args: args.map(toArg), env, outputs, inputs: filesNamedIn(args, reader) };
   job.helpers = helpersOf(tool, args, reader).filter((helper) => reader.isFile(helper));
-  job.responseFile = step.endsWith('link') && basename(tool) !== 'nvlink';
+  job.responseFile = (step === 'compile' || step.endsWith('link')) && basename(tool) !== 'nvlink';
 
   const depfile = `${outputs[0]}.d`;
   if (step === 'compile' && !args.at(-1)?.includes(MARK)) {
@@ -121,7 +121,7 @@ function toArg(arg: string): Arg {
 export function filesNamedIn(args: readonly string[], reader: Reader): string[] {
   const candidates = args.flatMap((arg, index) => {
     if (arg.includes(MARK) || NAME_OPTIONS.includes(args[index - 1] ?? '') || /^-(?:D|-?soname)/.test(arg)) return [];
-    return arg.startsWith('-') ? (/^-T(.+)|^[^=]*=(.+)/s.exec(arg)?.slice(1).find(Boolean) ?? []) : arg;
+    return pathsIn(arg);
   });
   return withThinMembers(
     candidates.filter((path) => reader.peek(path) === 'file'),

@@ -1,27 +1,24 @@
-import { readFileSync } from 'node:fs';
 import { basename, dirname, relative } from 'node:path';
 import {
+  doubtAbout,
   driverEnv,
   expandResponseFiles,
   findFlag,
-  formatDepfile,
-  includePathOf,
+  firstBytes,
   isWithin,
-  lastValue,
-  parseDepfile,
   valuesOf,
+  variableWithSideEffect,
 } from '@offload/cc';
 import {
-  type Job,
   type LaunchedCommand,
   type OpenedCommand,
   type PassThrough,
-  type Plan,
   type Reader,
   shortName,
   under,
 } from '@offload/plugin';
-import { isCc1, splitCc1 } from './cc1.ts';
+import { withDepfiles } from './caller-depfile.ts';
+import { isCc1 } from './cc1.ts';
 import { outputsOf } from './jobs.ts';
 import { askDriver, type Listing, listJobs, MARK } from './listing.ts';
 import { findObstacle } from './obstacles.ts';
@@ -38,20 +35,22 @@ export async function openCommand(options: LaunchedCommand, reader: Reader): Pro
   const expanded = expandResponseFiles(given, reader);
   const flag = findFlag(expanded, NOT_A_BUILD);
   if (flag !== undefined) return { passThrough: `${flag} is not a build of files` };
+  const variable = variableWithSideEffect(options.env);
+  if (variable) return { passThrough: `${variable} makes a tool write a side file` };
+  const doubt = doubtAbout(expanded, reader);
+  if (doubt) return { passThrough: doubt };
   if (findFlag(expanded, CONFIGURE_PROBE)) return { passThrough: 'it is a configure probe' };
 
   const args = options.baseDir ? rebased(expanded, options.baseDir, reader.root) : expanded;
   const argv = [compiler, ...args];
   const env = { ...driverEnv(options.env), ...(options.env.PWD && !options.baseDir ? { PWD: options.env.PWD } : {}) };
   // A script may choose its clang command by anything, so it is asked each time, in the caller's environment.
-  const isScript =
-    readFileSync(under(reader.root, compiler)).subarray(0, 2).toString() === '#!' ||
-    basename(compiler).startsWith('hipcc');
+  const isScript = firstBytes(under(reader.root, compiler), 2) === '#!' || basename(compiler).startsWith('hipcc');
   const answer = await (isScript
     ? listJobs(argv, options.env as Record<string, string>, reader)
     : askDriver(argv, env, reader));
   if (answer.status !== 0 || answer.version === undefined) return { passThrough: 'the driver refuses it' };
-  const obstacle = findObstacle(answer);
+  const obstacle = findObstacle(answer, [], options.env, reader);
   if (obstacle) return { passThrough: obstacle.reason };
 
   const [output, ...others] = answer.commands.flatMap(outputsOf).filter((path) => !path.includes(MARK));
@@ -59,8 +58,11 @@ export async function openCommand(options: LaunchedCommand, reader: Reader): Pro
   if ([output, ...others].some((path) => reader.peek(path) === 'other' || reader.peek(dirname(path)) === 'absent'))
     return { passThrough: 'its output is not a file' };
   const compiles = answer.commands.filter((line) => line[1] === '-cc1');
-  if (compiles.some((line) => lastValue(line, '-dependency-file') === '-'))
-    return { passThrough: 'its depfile is standard output' };
+  if (compiles.some((line) => reader.peek(line.at(-1) ?? '') === 'other'))
+    return { passThrough: 'its source is not a file' };
+  const depfiles = compiles.flatMap((line) => valuesOf(line, '-dependency-file'));
+  if (depfiles.some((path) => path === '-' || reader.peek(path) === 'other' || reader.peek(dirname(path)) === 'absent'))
+    return { passThrough: 'its depfile is not a file' };
 
   const listing = findFlag(args, /^-(?:cuid|fuse-cuid)=/)
     ? answer
@@ -97,50 +99,4 @@ function withPinnedCuids(listing: Listing, output: string, cwd: string, baseDir:
   const pin = (line: string[]): string[] =>
     line.map((arg) => (arg.startsWith('-cuid=') ? `-cuid=${shortName([folder, line.at(-1), output])}` : arg));
   return { ...listing, commands: listing.commands.map(pin) };
-}
-
-/** Writes each depfile that the caller asked for, as the union of what the host and all archs read. */
-function withDepfiles(plan: Plan, compiles: string[][]): Plan {
-  const requests = new Map(
-    compiles.flatMap((line) => valuesOf(line, '-dependency-file').map((path) => [path, line] as const)),
-  );
-  if (requests.size === 0) return plan;
-
-  const keepingDepfile = (job: Job): Job => ({
-    ...job,
-    outputs: isCc1(job) && job.depfile ? [...job.outputs, job.depfile] : job.outputs,
-    fallback: job.fallback && { ...job.fallback, job: keepingDepfile(job.fallback.job) },
-  });
-  const write = async (reader: Reader, fetch: (temp: string) => Promise<string>): Promise<Record<string, string>> => {
-    const files: Record<string, string> = {};
-    for (const [path, line] of requests) {
-      // The host's list comes first, in the order that plain clang would write it.
-      const jobs = plan.jobs.filter((job) => isCc1(job) && job.depfile && splitCc1(job).input === line.at(-1));
-      const lists = await Promise.all(
-        [...jobs.filter((job) => !job.arch), ...jobs.filter((job) => job.arch)].map(async (job) =>
-          parseDepfile(readFileSync(await fetch(job.depfile ?? ''), 'utf8')),
-        ),
-      );
-      const { system, angled, quoted } = includePathOf(line);
-      // A header counts as the user's when one of their folders is at least as near to it as any system folder.
-      const own = [dirname(line.at(-1) ?? ''), ...quoted, ...angled.filter((folder) => !system.includes(folder))];
-      const nearness = (file: string, folders: string[]): number =>
-        Math.max(0, ...folders.filter((folder) => isWithin(file, [folder])).map((folder) => folder.length));
-      const isWanted = (file: string): boolean =>
-        reader.peek(file) === 'file' &&
-        !file.includes('offload-preamble') &&
-        (line.includes('-sys-header-deps') || nearness(file, own) >= nearness(file, system));
-      files[path] = formatDepfile(
-        valuesOf(line, '-MT'),
-        [...new Set(lists.flat())].filter(isWanted),
-        line.includes('-MP'),
-      );
-    }
-    return files;
-  };
-  return {
-    ...plan,
-    jobs: plan.jobs.map(keepingDepfile),
-    next: async (reader, fetch) => ({ jobs: [], write: await write(reader, fetch), next: plan.next }),
-  };
 }

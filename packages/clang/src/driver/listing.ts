@@ -10,6 +10,8 @@ import {
   valuesOf,
 } from '@offload/cc';
 import { findProgram, fitArguments, type Reader, toolIdentity, under } from '@offload/plugin';
+import { FORCED_WRAPPER } from './cc1.ts';
+import { readConfigFile } from './config-file.ts';
 import { type JobList, parseJobList } from './job-list.ts';
 
 /** A job list in which each of the driver's temporary files has a steady name, between two of these marks. */
@@ -17,6 +19,8 @@ export const MARK = '\0';
 
 export interface Listing extends JobList {
   status: number;
+  /** The arguments in its config files. */
+  configArgs: string[];
 }
 
 export function marked(temp: string): string {
@@ -31,9 +35,9 @@ const DUMP_SCRIPT = '-fhip-dump-offload-linker-script';
 export function askDriver(argv: readonly string[], env: JobEnv, reader: Reader): Promise<Listing> {
   // The answer depends on this machine's hardware.
   if (findFlag(argv, /^--(?:offload|cuda-gpu)-arch=.*native/)) return listJobs(argv, env, reader);
-  return reader.remember(['listing', argv, env, reader.root, processorFor(argv)], (reader) =>
-    listJobs(argv, env, reader),
-  );
+  const key = ['listing', argv, env, reader.root, processorFor(argv)];
+  // A refusal is quick to ask for again, and may have had a cause that we don't see.
+  return reader.remember(key, (reader) => listJobs(argv, env, reader), { keepIf: ({ status }) => status === 0 });
 }
 
 /** The same, uncached. */
@@ -48,7 +52,7 @@ export async function listJobs(argv: readonly string[], env: JobEnv, reader: Rea
       const rest = fitArguments([...extra, ...args.slice(words.length)], `${folder}/arguments`);
       const line = [under(reader.root, driver), ...words, '-###', ...rest];
       const { status, stderr } = await reader.run(line, { env: { ...env, TMPDIR: folder }, cwd });
-      return { ...parseJobList(stderr), status };
+      return { ...parseJobList(stderr), status, configArgs: [] };
     };
     let answer = await ask(
       args.includes('--hip-link') ? ['--start-no-unused-arguments', DUMP_SCRIPT, '--end-no-unused-arguments'] : [],
@@ -60,6 +64,7 @@ export async function listJobs(argv: readonly string[], env: JobEnv, reader: Rea
   if (listing.status === 0 && /^\S+: error: /m.test(listing.messages)) listing.status = 1;
   // `-Wl,@file` reaches the linker unexpanded.
   listing.commands = listing.commands.map((line) => (line[1] === '-cc1' ? line : expandResponseFiles(line, reader)));
+  listing.configArgs = listing.configFiles.flatMap((file) => readConfigFile(file, listing, reader));
   noteDriverReads(args, env, listing, reader);
   return listing;
 }
@@ -101,6 +106,8 @@ function noteDriverReads(args: readonly string[], env: JobEnv, listing: Listing,
   const tools = listing.commands.map(([tool = '']) => tool);
   const folders = [
     listing.installedDir,
+    ...listing.configFolders,
+    ...args.flatMap((arg) => /^--config-(?:system|user)-dir=(.+)/s.exec(arg)?.[1] ?? []),
     ...args.flatMap((arg, index) => (args[index - 1] === '-B' ? arg : (/^-B(.+)/.exec(arg)?.[1] ?? []))),
     ...(env.COMPILER_PATH?.split(':') ?? []),
     // Its versions of GCC, of which it takes the newest.
@@ -119,8 +126,8 @@ function noteDriverReads(args: readonly string[], env: JobEnv, listing: Listing,
   }
   reader.depend(...folders.filter((folder) => folder && folder !== '.').map((folder) => `${folder}/`), ...tools);
   for (const tool of tools) if (dirname(tool) !== listing.installedDir) findProgram(basename(tool), env.PATH, reader);
-  for (const header of valuesOf(args, '-include')) reader.depend(`${header}.pch`, `${header}.gch`);
-  for (const file of listing.configFiles) noteConfigFile(file, reader, new Set());
+  for (const header of valuesOf(all, '-include').concat(valuesOf(args, '-include')))
+    if (!FORCED_WRAPPER.test(header)) reader.depend(`${header}.pch`, `${header}.gch`);
 
   // It reads a device link's inputs, and a refusal may be about any file that the command names.
   if (listing.script || listing.status !== 0 || all.includes('-unbundle')) {
@@ -130,13 +137,5 @@ function noteDriverReads(args: readonly string[], env: JobEnv, listing: Listing,
       const path = arg.replace(/^-[^=]*=/, '');
       if (args[index - 1] !== '-o' && !path.startsWith('-')) reader.depend(path);
     }
-  }
-}
-
-function noteConfigFile(path: string, reader: Reader, seen: Set<string>): void {
-  if (seen.size > 100 || seen.has(path)) return;
-  seen.add(path);
-  for (const [, included = ''] of reader.text(path)?.matchAll(/(?:^|\s)["']?(?:@|--config=)([^\s"']+)/g) ?? []) {
-    noteConfigFile(under(dirname(path), included), reader, seen);
   }
 }

@@ -1,33 +1,50 @@
 import { basename } from 'node:path';
-import { findFlag } from '@offload/cc';
+import { doubtAbout, findFlag, isIntact, LINK_SIDE_FILE, type Obstacle, valuesOf } from '@offload/cc';
+import type { Environment, Reader } from '@offload/plugin';
 import { outputsOf, stepOf } from './jobs.ts';
 import { type Listing, MARK } from './listing.ts';
 
-/** Why a command must go to the plain driver. */
-export interface Obstacle {
-  reason: string;
-  /** We can't even tell what it reads, so it has to run every time. */
-  untracked?: boolean;
-}
-
 const COMPILE: [flags: RegExp, effect: string, untracked?: boolean][] = [
   [/^-f(?:modules$|implicit-module-maps|module-(?:file|output|map-file)|prebuilt-module-path)/, 'uses modules', true],
-  [/^-(?:ivfsoverlay|iwithprefix|iwithsysroot|iframework|F.*|I=.*)$/, 'changes how headers are found', true],
+  [
+    /^-(?:ivfsoverlay|vfsoverlay|iprefix|iwith.*|iframework.*|F.*|I=.*|I-|remap-file|chain-include|index-header-map)$/,
+    'changes how headers are found',
+    true,
+  ],
+  [/^-working-directory/, 'moves its files', true],
+  [/^-(?:fthinlto-index=|fapinotes|plugin$|fixit|analyze$)/, "reads or writes files that we can't see", true],
+  // A hit for one arch and a run for another would disagree on the kernels' names.
+  [/^-(?:fopenmp-is-target-device|fopenmp-targets=|-offload-targets=)/, "names kernels after the source's inode"],
   [/^-(?:record-command-line|dwarf-debug-flags|fembed-bitcode=.*)$/, 'records the command line'],
   [
     /^-coverage-notes-file|^-(?:stack-usage|opt-record|serialize-diagnostic|header-include|diagnostic-log)-file$/,
     'writes a side file',
   ],
-  [/^-(?:ftime-trace=|stats-file=|fthin-link-bitcode=|dependency-dot$)/, 'writes a side file'],
+  [
+    /^-(?:ftime-trace=|stats-file=|fthin-link-bitcode=|dependency-dot$|fverify-debuginfo-preserve-export|dump-minimization-hints|-symbol-graph-dir|ftest-coverage)/,
+    'writes a side file',
+  ],
   [/^-(?:ftime-report|print-stats|v$)/, 'reports on the run itself'],
 ];
+const ADDS_FLAGS = /^(?:CCC_OVERRIDE_OPTIONS|HIPCC_\w+_FLAGS_APPEND|OMPI_\w+FLAGS)$/;
 const COMPILE_ACTION = /^-(?:emit-obj|emit-llvm|emit-llvm-bc|S)$/;
-const LINK_SIDE_FILE =
-  /^--?(?:Map|dependency-file|out-implib|reproduce|why-extract|print-archive-stats|time-trace|save-temps|thinlto-index-only|opt-remarks-filename)(?:=|$)|^-+plugin-opt=(?:opt-remarks-filename|stats-file|save-temps|thinlto-index-only|dwo_dir=[^\0]*$)/;
-
-export function findObstacle(listing: Listing): Obstacle | undefined {
+/** `args` are the user's. What a wrapper adds to those shows only in the jobs, so both are looked at. */
+export function findObstacle(
+  listing: Listing,
+  args: readonly string[],
+  env: Environment,
+  reader: Reader,
+): Obstacle | undefined {
   if (listing.commands.length === 0) return { reason: 'the driver lists no jobs', untracked: true };
   const obstacles = listing.commands.flatMap((line) => obstacleIn(line) ?? []);
+  const added = Object.entries(env).flatMap(([name, value = '']) => (ADDS_FLAGS.test(name) ? value.split(/\s+/) : []));
+  const doubt = doubtAbout(
+    [...args, ...listing.configArgs, ...added.map((edit) => edit.replace(/^#?[+^]?/, ''))],
+    reader,
+  );
+  if (doubt) obstacles.push({ reason: doubt, untracked: true });
+  if (listing.commands.flat().some((arg) => !isIntact(arg.replaceAll(MARK, ''))))
+    obstacles.push({ reason: 'one of its arguments is not UTF-8', untracked: true });
   const finals = listing.commands.flatMap(outputsOf).filter((path) => !path.includes(MARK));
   const chained = listing.commands.some(
     (line) => finals.includes(line.at(-1) ?? '') && line.at(-2) !== '-o' && line[1] === '-cc1',
@@ -54,6 +71,8 @@ function obstacleIn(line: readonly string[]): Obstacle | undefined {
     return { reason: 'the assembler does not say what it reads', untracked: true };
   }
   if (step !== 'compile') return undefined;
+  if (valuesOf(line, '-split-dwarf-file').some((path) => path.includes(MARK)))
+    return { reason: "its debug information names one of the driver's temporary files" };
   for (const [flags, effect, untracked] of COMPILE) {
     const flag = findFlag(line, flags);
     if (flag !== undefined) return { reason: `${flag} ${effect}`, untracked };

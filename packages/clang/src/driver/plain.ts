@@ -1,9 +1,20 @@
-import { driverEnv, filesLinked, findFlag, jobEnv, libraryFoldersOf, traceLink, valuesOf, without } from '@offload/cc';
+import {
+  driverEnv,
+  filesLinked,
+  findFlag,
+  jobEnv,
+  lastValue,
+  libraryFoldersOf,
+  type Obstacle,
+  plainly,
+  traceLink,
+  valuesOf,
+  without,
+} from '@offload/cc';
 import type { Environment, Job, Plan, Reader } from '@offload/plugin';
 import { depfileArgs, withoutDepfile } from './cc1.ts';
 import { filesNamedIn, outputsOf, stepOf } from './jobs.ts';
 import { type Listing, MARK } from './listing.ts';
-import type { Obstacle } from './obstacles.ts';
 import { explore, trace } from './trace.ts';
 
 const SIDE_FILE_OPTIONS = [
@@ -46,6 +57,7 @@ export function plainPlan(
     outputs: [],
     writes: [output],
     uncached: true,
+    responseFile: true,
     effort: 2000,
   };
   const written = listing.commands
@@ -67,12 +79,19 @@ export function plainPlan(
     jobs: [driver, ...scans.map((line, index) => scanJob(line, index, env))],
     trace: async (job, run, reader) =>
       job === driver
-        ? traceLink(filesLinked(run, reader), args, libraryFoldersOf(link ?? []), reader)
+        ? traceLink(
+            {
+              args: link ?? [],
+              folders: libraryFoldersOf(link ?? []),
+              linker: lastValue(link ?? [], '--linker-path') ?? link?.[0],
+              read: filesLinked(run, reader),
+            },
+            reader,
+          )
         : trace(job, run, reader),
     explore,
     sideFiles: written.filter((path) => path !== output),
-    notice: `runs as one plain command, without the cache: ${obstacle.reason}`,
-    volatile: obstacle.untracked || (link && !traced) ? obstacle.reason : undefined,
+    ...plainly({ ...obstacle, untracked: obstacle.untracked || (link && !traced) }),
   };
 }
 
@@ -80,7 +99,14 @@ function scanJob([tool = '', ...line]: string[], index: number, env: Environment
   const depfile = `scan-${index}.d`;
   const options = without(
     withoutDepfile(line.slice(0, -3)),
-    [...SIDE_FILE_OPTIONS, '-o', '-split-dwarf-output', '-fcuda-include-gpubinary'],
+    [
+      ...SIDE_FILE_OPTIONS,
+      '-o',
+      '-split-dwarf-output',
+      '-fcuda-include-gpubinary',
+      '-fopenmp-host-ir-file-path',
+      '-split-dwarf-file',
+    ],
     /^-(?:emit-|[SEHv]$|ftime-|stats-file|print-stats)|\0/,
   );
   return {
@@ -90,5 +116,6 @@ function scanJob([tool = '', ...line]: string[], index: number, env: Environment
     env: jobEnv(env),
     outputs: [],
     depfile,
+    responseFile: true,
   };
 }

@@ -22,7 +22,7 @@ export async function planCommand(
     : askDriver(argv, driverEnv(env), reader));
   if (listing.status !== 0)
     return { jobs: [], stderr: listing.messages || `error: ${argv[0]} failed\n`, refused: listing.status };
-  const obstacle = findObstacle(listing);
+  const obstacle = findObstacle(listing, argv.slice(1), driverEnv(env), reader);
   return obstacle
     ? plainPlan(argv, output, env, listing, obstacle, reader)
     : planListing(listing, { env: driverEnv(env), exact }, reader);

@@ -12,6 +12,7 @@ export interface Unit {
 
 const SOURCE = '/dev/null';
 const OUTPUT = 'offload-unit';
+const NAMES_OUTPUT = /^(?:-[\w-]+=)?(?:\/.*\/)?offload-unit(?:[._-][\w.+:-]*)?$/;
 const CUID = '-cuid=offload-unit-id';
 
 /**
@@ -24,6 +25,8 @@ export async function askDriverAboutUnit(
   env: JobEnv,
   reader: Reader,
 ): Promise<Listing> {
+  // The user's own text must not be taken for a stand-in.
+  if (argv.some((arg) => arg.includes(OUTPUT))) return askDriver(argv, env, reader);
   const extension = extname(unit.output);
   const stem = unit.output.slice(0, unit.output.length - extension.length);
   const question = argv
@@ -32,11 +35,14 @@ export async function askDriverAboutUnit(
     .map((arg) => (arg === `-cuid=${unit.cuid}` ? CUID : arg));
   const listing = await askDriver(question, env, reader);
 
-  let foreseen = listing.status === 0 && !/offload-unit|\bnull\b/.test(listing.messages);
+  let foreseen =
+    listing.status === 0 && !/offload-unit|\bnull\b/.test([listing.messages, ...listing.configArgs].join());
   const fill = (arg: string, index: number, line: string[]): string => {
     if (arg === SOURCE && index === line.length - 1) return unit.source;
     if (line[index - 1] === '-main-file-name') return basename(unit.source);
     if (arg === CUID) return `-cuid=${unit.cuid}`;
+    // Nor must what a wrapper adds, so only the places where the driver puts the output's name count.
+    if (arg.includes(OUTPUT) && (!NAMES_OUTPUT.test(arg) || line[index - 1] === '-D')) foreseen = false;
     if (arg.includes(OUTPUT)) return arg.replaceAll(OUTPUT, () => stem);
     if (/\bnull\b/.test(arg) && arg !== `-input=${SOURCE}` && !arg.includes(MARK)) foreseen = false;
     return arg;

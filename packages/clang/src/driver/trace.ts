@@ -3,7 +3,10 @@ import {
   exploreLink,
   filesCompiled,
   filesLinked,
+  findFlag,
   includePathOf,
+  isWithin,
+  lastValue,
   libraryFoldersOf,
   traceCompile,
   traceLink,
@@ -14,12 +17,29 @@ import { isCc1 } from './cc1.ts';
 
 /** The tracer for the jobs of clang's driver. */
 export async function trace(job: Job, run: Run, reader: Reader): Promise<Trace> {
-  if (!isCc1(job)) return traceLink(filesLinked(run, reader), job.args, libraryFoldersOf(job.args), reader);
+  if (!isCc1(job))
+    return traceLink(
+      {
+        args: job.args,
+        folders: libraryFoldersOf(job.args),
+        linker: lastValue(job.args, '--linker-path') ?? job.tool,
+        read: filesLinked(run, reader),
+      },
+      reader,
+    );
   const read = filesCompiled(run);
   const found = await traceCompile(
-    { args: job.args, env: job.env ?? {}, search: includePathOf(job.args), read },
+    { args: job.args, env: job.env ?? {}, search: includePathOf(job.args), read, family: 'clang' },
     reader,
   );
+  // Without a `-cuid`, clang names a file's private device symbols after its inode, and host and device must agree.
+  if (job.args.includes('-fgpu-rdc') && !findFlag(job.args, /^-cuid=./)) {
+    const { system } = includePathOf(job.args);
+    reader.dependOnIdentity(
+      'inode',
+      read.filter((path) => !isWithin(path, system)),
+    );
+  }
   return { ...found, remark: foreignHeaderIn(job, read, reader) };
 }
 

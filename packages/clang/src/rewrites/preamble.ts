@@ -87,6 +87,7 @@ function precompile(job: Job, headers: string[], below: Job | undefined, wrapper
     outputs: [PCH],
     depfile,
     aid: below,
+    responseFile: true,
     effort: 1000,
   };
 }

@@ -3,6 +3,7 @@ import { appendFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { errorEvent, launch, Problem } from '@offload/api/internal';
 import type { Subcommand } from '../arguments.ts';
+import { checkArguments, inheritedStdio } from '../caller.ts';
 import { interruption } from '../interrupt.ts';
 import { styleFor } from '../style.ts';
 import { describeDiagnostic, describeError } from '../wording.ts';
@@ -24,6 +25,7 @@ export const ccCommand: Subcommand = {
 async function cc(argv: string[]): Promise<number> {
   if (argv.length === 0)
     throw new Problem('offload cc needs a compiler command', { fix: 'For example: offload cc clang++ -c kernel.hip' });
+  checkArguments(argv);
   const { env, stdout, stderr } = process;
   const style = styleFor(stderr);
   const { signal, release } = interruption();
@@ -65,7 +67,7 @@ function openLog(path: string | undefined, argv: string[]): (event: object) => v
 
 function passThrough([program = '', ...args]: string[]): Promise<number> {
   return new Promise((resolve) => {
-    const child = spawn(program, args, { stdio: 'inherit' });
+    const child = spawn(program, args, { stdio: inheritedStdio() });
     const { signal, release } = interruption();
     signal.addEventListener('abort', () => child.kill(signal.reason as NodeJS.Signals));
     child.on('error', (error) => {

@@ -51,6 +51,8 @@ export interface Failure {
   /** The first job that failed, or none if the planning tool refused. */
   job?: Job;
   exitStatus: number;
+  /** The notice of the plan that refused. */
+  notice?: string | undefined;
 }
 
 export interface CommandResult {
@@ -138,7 +140,7 @@ class CommandRun {
     for (let plan = await command.plan(reader); ; plan = await plan.next(reader, (name) => this.#temps.place(name))) {
       this.#stages.push(plan);
       this.#printed.push({ failed: plan.refused !== undefined, stdout: '', stderr: plan.stderr ?? '' });
-      if (plan.refused !== undefined) return this.#fail({ exitStatus: plan.refused });
+      if (plan.refused !== undefined) return this.#fail({ exitStatus: plan.refused, notice: plan.notice });
       await this.#runJobs(plan);
       if (!plan.next || this.#failure) return;
       if (dryRun) return this.#reportUnplanned();

@@ -2,12 +2,17 @@ import { ABSENT } from '../disk/files.ts';
 import { type KeyParts } from '../store/key.ts';
 import { Validator, type Change } from '../disk/validator.ts';
 import { type JobHistory } from '../store/state.ts';
+import { parseIdentityPath } from '../disk/identity.ts';
 
 /** The reasons of a job that runs only because an earlier one of its command does. */
 export const FOLLOWS = { changed: "an earlier job's result changed", pending: "an earlier job's result may change" };
 
+const MOST_NAMED = 4;
+
 export function describeChange({ path, was, now }: Change): string {
   if (path === undefined) return 'its record is lost';
+  const identity = parseIdentityPath(path);
+  if (identity) return `one of ${identity.paths.slice(0, MOST_NAMED).join(', ')} is no longer the file that it was`;
   return `${path} ${was === ABSENT ? 'appeared' : now === ABSENT ? 'is gone' : 'changed'}`;
 }
 

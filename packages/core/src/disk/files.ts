@@ -1,5 +1,6 @@
 import { readdirSync, type Stats, statSync } from 'node:fs';
 import { type Digest, digestOfFile, digestOfJson } from './digest.ts';
+import { identityFact, parseIdentityPath } from './identity.ts';
 import { under } from './paths.ts';
 
 /**
@@ -25,6 +26,8 @@ interface Sighting {
   isFile: boolean;
   size: number;
   executable?: boolean;
+  inode: string;
+  modifiedAt: number;
   changedAt: number;
   /** Seen so soon after a change that another change could leave the same signature. */
   young: boolean;
@@ -52,6 +55,8 @@ export class Files {
   stampsChanged = false;
   readonly stamps = new Map<string, Stamp>();
   readonly #seen = new Map<string, Sighting>();
+  /** The paths that some fact tells apart by more than their content. */
+  readonly #identified = new Set<string>();
   readonly root: string;
   readonly #shelf: StampShelf | undefined;
 
@@ -61,6 +66,14 @@ export class Files {
   }
 
   fact(path: string): Fact {
+    const identity = parseIdentityPath(path);
+    if (identity) {
+      for (const member of identity.paths) this.#identified.add(member);
+      return identityFact(
+        identity.aspect,
+        identity.paths.map((member) => this.#sight(member)),
+      );
+    }
     const sighting = this.#sight(path);
     sighting.fact ??= this.#examine(path, sighting);
     return sighting.fact;
@@ -98,6 +111,8 @@ export class Files {
     if (before?.fact === undefined) return false;
     const now = this.#look(path);
     if (now.signature === before.signature && !before.young) return false;
+    const isReplaced = now.inode !== before.inode || (now.isFile && now.modifiedAt !== before.modifiedAt);
+    if (isReplaced && this.#identified.has(path)) return true;
     return this.#examine(path, now) !== before.fact || (now.isFile && now.executable !== before.executable);
   }
 
@@ -130,6 +145,8 @@ export class Files {
 
   /** Whether a process that began at `start` must have seen the same fact as we did. */
   heldSince(path: string, start: number): boolean {
+    // The paths that such a fact is about are checked beside it.
+    if (parseIdentityPath(path)) return true;
     const fact = this.fact(path);
     const before = this.#sight(path);
     const now = this.#look(path);
@@ -157,13 +174,25 @@ export class Files {
     } catch {
       // A file in the way, a loop of links or a closed folder: a compiler finds nothing there either.
     }
-    if (!stats) return { signature: ABSENT, isFile: false, size: 0, changedAt: 0, young: false, seenAt: 0 };
+    if (!stats)
+      return {
+        signature: ABSENT,
+        isFile: false,
+        size: 0,
+        inode: '',
+        modifiedAt: 0,
+        changedAt: 0,
+        young: false,
+        seenAt: 0,
+      };
     const seenAt = Date.now();
     return {
       signature: `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}`,
       isFile: stats.isFile(),
       size: stats.size,
       executable: (stats.mode & 0o100) !== 0,
+      inode: `${stats.dev}:${stats.ino}`,
+      modifiedAt: stats.mtimeMs,
       changedAt: stats.ctimeMs,
       young: Math.abs(seenAt - stats.ctimeMs) <= clockSlack(stats.ctimeMs),
       seenAt,

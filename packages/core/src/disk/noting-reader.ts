@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import type { Reader, Remembering } from '../model/reader.ts';
+import type { Identity, Outcome, Reader, Remembering } from '../model/reader.ts';
 import { writeAtomically } from './atomic.ts';
 import { type Digest, digestOf } from './digest.ts';
 import type { Fact, Files } from './files.ts';
+import { identityPath } from './identity.ts';
 import type { Memo, Memos } from './memos.ts';
 import { under } from './paths.ts';
 import type { Validator } from './validator.ts';
@@ -15,10 +16,20 @@ export interface DiskView {
   readonly memos: Memos;
 }
 
+/** From here on a status is a shell's, for a program that didn't start or was killed. */
+const ABNORMAL_STATUS = 126;
+const EXHAUSTED =
+  /No space left|quota exceeded|Cannot allocate memory|out of memory|bad_alloc|Too many open files|temporarily unavailable|Input\/output error|\bKilled\b|(?:due to|with|by) signal/i;
+
+/** Whether a process ended as it did because of its inputs, so that it would again. */
+function isAnswer({ status, stderr }: Outcome): boolean {
+  return status === 0 || (status < ABNORMAL_STATUS && !EXHAUSTED.test(stderr));
+}
+
 /** The reader behind every plan, probe and trace. `reads()` turns what it saw into lists for a record. */
 export class NotingReader implements Reader {
   readonly root: string;
-  readonly run: Reader['run'];
+  readonly #run: Reader['run'];
   readonly #view: DiskView;
   /** Each as it was first seen. In a watch, it may be seen anew before the reader is done. */
   readonly #facts = new Map<string, Fact>();
@@ -27,7 +38,7 @@ export class NotingReader implements Reader {
   constructor(view: DiskView, run: Reader['run']) {
     this.#view = view;
     this.root = view.root;
-    this.run = run;
+    this.#run = run;
   }
 
   reads(): Digest[] {
@@ -45,6 +56,10 @@ export class NotingReader implements Reader {
 
   depend(...paths: string[]): void {
     for (const path of paths) this.fact(path);
+  }
+
+  dependOnIdentity(aspect: Identity, paths: readonly string[]): void {
+    this.depend(...paths, identityPath(aspect, paths));
   }
 
   fact(path: string): string {
@@ -84,10 +99,25 @@ export class NotingReader implements Reader {
     this.#facts.set(path, digest);
   }
 
-  async remember<T>(key: unknown, compute: (reader: Reader) => T | Promise<T>, options: Remembering = {}): Promise<T> {
+  async run(...args: Parameters<Reader['run']>): Promise<Outcome> {
+    const outcome = await this.#run(...args);
+    if (!isAnswer(outcome)) this.#distrust();
+    return outcome;
+  }
+
+  #distrust(): void {
+    this.adopt([this.#view.validator.never("a tool's answer")]);
+  }
+
+  async remember<T>(
+    key: unknown,
+    compute: (reader: Reader) => T | Promise<T>,
+    { keepIf, ...options }: Remembering<T> = {},
+  ): Promise<T> {
     const computeApart = async (): Promise<Memo> => {
-      const reader = new NotingReader(this.#view, this.run);
+      const reader = new NotingReader(this.#view, this.#run);
       const value = await compute(reader);
+      if (keepIf && !keepIf(value)) reader.#distrust();
       return { value, reads: reader.reads() };
     };
     const { value, reads } = await this.#view.memos.get(key, computeApart, options);

@@ -7,12 +7,17 @@ export interface Outcome {
   stderr: string;
 }
 
-export interface Remembering {
+export interface Remembering<T = unknown> {
   /** Works the value out anew. */
   fresh?: boolean | undefined;
   /** Goes through the remote cache too. Only for a verdict: a value that says what to run must be worked out here. */
   shared?: boolean | undefined;
+  /** Tells a value that is worth keeping from one that may have a passing cause. */
+  keepIf?: (value: T) => boolean;
 }
+
+/** What a tool may go by besides a file's content: which paths lead to one file, which have one mtime, or the inode. */
+export type Identity = 'same file' | 'same mtime' | 'inode';
 
 /**
  * Reads the disk, and notes all that it saw, absent files included. Whatever was worked out through a reader
@@ -22,6 +27,8 @@ export interface Reader {
   readonly root: string;
   /** Notes paths that something else read. A trailing slash stands for the names in a folder. */
   depend(...paths: string[]): void;
+  /** Notes that more than the content of these paths matters. */
+  dependOnIdentity(aspect: Identity, paths: readonly string[]): void;
   /** A value that changes whenever the path's content does. */
   fact(path: string): string;
   exists(path: string): boolean;
@@ -33,8 +40,8 @@ export interface Reader {
   list(folder: string): string[];
   /** Puts text in a file, unless it is there already. */
   write(path: string, text: string): void;
-  /** Runs a short process in one of the build's slots. What it reads is not noted. */
+  /** Runs a short process in one of the build's slots. What it reads is not noted. If it is killed, or runs out of something, nothing that follows from it is kept. */
   run(argv: readonly string[], options: { env: Record<string, string>; cwd?: string }): Promise<Outcome>;
   /** Caches a JSON value under a key, for as long as what `compute` read stays the same. */
-  remember<T>(key: unknown, compute: (reader: Reader) => T | Promise<T>, options?: Remembering): Promise<T>;
+  remember<T>(key: unknown, compute: (reader: Reader) => T | Promise<T>, options?: Remembering<T>): Promise<T>;
 }

@@ -87,6 +87,6 @@ async function unpack(
   // A missing file need not be an error: another may be found in its stead. The trace names each that would matter here.
   const wasComplete = executed.record.reads
     .flatMap((list) => site.validator.facts(list) ?? [])
-    .every(([path, fact]) => !isDigest(fact) || files.get(path) === fact);
+    .every(([path, fact]) => !isDigest(fact) || path.endsWith('/') || files.get(path) === fact);
   return executed.status === 0 && !executed.volatile && wasComplete ? executed : undefined;
 }

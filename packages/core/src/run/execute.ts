@@ -8,7 +8,7 @@ import { under } from '../disk/paths.ts';
 import { type Blob, emptyRecord, type JobRecord } from '../disk/record.ts';
 import { FIXED_PATH } from '../disk/tool.ts';
 import type { Validator } from '../disk/validator.ts';
-import { argumentsOf, type Hooks, type Job, type Run, variablesOf } from '../model/graph.ts';
+import { argumentsOf, type Hooks, type Job, nameOf, type Run, variablesOf } from '../model/graph.ts';
 import { type Measured, runProcess } from './process.ts';
 import { fitArguments } from './response-file.ts';
 import type { SlotRequest, Slots } from './slots.ts';
@@ -106,7 +106,7 @@ function runBuiltIn({ job, folder, hooks }: Execution): Ended {
 
 async function launch(root: string, { job, folder, aidFolder, signal, onStart }: Execution): Promise<Measured> {
   const args = argumentsOf(job, fromRoot(root, folder), aidFolder);
-  const fitted = job.responseFile ? fitArguments(args, `${folder}/${job.outputs[0]}.rsp`) : args;
+  const fitted = job.responseFile ? fitArguments(args, `${folder}/${shortName(nameOf(job))}.rsp`) : args;
   const env = { PATH: FIXED_PATH, TMPDIR: folder, ...job.unkeyedEnv, ...job.env };
   // Some tools add to an output that they find.
   for (const temp of [...tempsMadeBy(job), ...(job.depfile ? [job.depfile] : [])])

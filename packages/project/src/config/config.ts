@@ -41,6 +41,8 @@ export interface Config extends Settings {
   targets: Readonly<Record<string, TargetConfig>>;
   /** Paths or names of compilers. Without one, `HIPCXX`, `CUDACXX`, `CC` or `CXX` is used, or one is found. */
   compilers?: Readonly<Partial<Record<Language, string>>>;
+  /** Environment variables that reach all jobs, such as those of a compiler's wrapper. A change of one rebuilds. */
+  env?: readonly string[];
   /** Plugins, which add kinds of target and toolchains. */
   plugins?: readonly Plugin[];
   /** Where outputs go, in a folder for each profile. The default is `build`. */

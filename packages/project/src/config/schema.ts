@@ -22,10 +22,12 @@ const expected =
   (issue: { input: unknown }): string =>
     say(`expected ${what}, but got ${shown(issue.input)}`, fix);
 
-const text = v.pipe(
+/** Decoding puts U+FFFD for bytes that aren't UTF-8, and a compiler would be given that in their place. */
+const string = v.pipe(
   v.string(expected('a string')),
-  v.regex(/^[^\0]+$/, say('the text is empty, or holds a NUL character')),
+  v.regex(/^[^\uFFFD]*$/, say('the text is not UTF-8', 'Save the config as UTF-8.')),
 );
+const text = v.pipe(string, v.regex(/^[^\0]+$/, say('the text is empty, or holds a NUL character')));
 const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
@@ -68,7 +70,7 @@ function oneOf(what: string, names: string[]): Schema {
 
 const flagList = v.optional(
   v.pipe(
-    list(v.string(expected('a string')), /\s+/) as v.GenericSchema<string[]>,
+    list(string, /\s+/) as v.GenericSchema<string[]>,
     v.rawCheck(({ dataset, addIssue }) => {
       if (!dataset.typed) return;
       for (const [key, value] of dataset.value.entries()) {
@@ -87,19 +89,30 @@ const macroName = v.pipe(
 );
 const macroValue = v.union(
   [
-    v.pipe(v.string(), v.regex(/^[^\0\r\n]*$/, say("a macro's value must fit on one line"))),
+    v.pipe(string, v.regex(/^[^\0\r\n]*$/, say("a macro's value must fit on one line"))),
     v.pipe(v.number(), v.finite()),
     v.boolean(),
   ],
   expected('a string, a number, true or false'),
 );
 const fileName = v.pipe(
-  v.string(expected('a string')),
+  string,
   v.regex(/^(?!\.\.?$)[^/\0]+$/, ({ input }) =>
     say(`"${input}" is not a file name`, 'Leave out any folder; `outDir` sets that.'),
   ),
 );
 const archs = v.optional(list(text, /[\s,;]+/));
+
+const variableName = v.pipe(
+  v.string(expected('a string')),
+  v.regex(/^[A-Za-z_]\w*$/, ({ input }) =>
+    say(
+      `"${input}" is not a variable's name`,
+      "List names alone, such as ['MY_VARIABLE']. Their values come from the environment.",
+    ),
+  ),
+);
+const env = v.optional(list(variableName, /[\s,]+/));
 
 const positive = v.pipe(
   v.number(expected('a number')),
@@ -146,6 +159,7 @@ function configSchema(plugins: readonly Plugin[]): Schema {
     deps: v.optional(list(text, /[\s,]+/)),
     public: v.optional(object(common)),
     archs,
+    env,
     rdc: v.optional(v.boolean(expected('true or false'))),
     output: v.optional(fileName),
     ...common,
@@ -156,6 +170,7 @@ function configSchema(plugins: readonly Plugin[]): Schema {
   });
   return object({
     archs,
+    env,
     targets: record(fileName, target, "{ app: { kind: 'executable', sources: ['src/*.hip'] } }"),
     compilers: v.optional(object(Object.fromEntries(languages.map((name) => [name, v.optional(text)])))),
     plugins: v.optional(v.unknown()),

@@ -38,6 +38,7 @@ export function mergeConfig(base: Config, extra: Config): Config {
   return {
     ...base,
     archs: extra.archs ?? base.archs,
+    env: [...(base.env ?? []), ...(extra.env ?? [])],
     outDir: extra.outDir ?? base.outDir,
     compilers: { ...base.compilers, ...extra.compilers },
     includes: [...(base.includes ?? []), ...(extra.includes ?? [])],

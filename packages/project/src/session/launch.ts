@@ -30,6 +30,8 @@ export interface LaunchOptions {
 /** The command's exit status, or why the caller should run it as it is. */
 export type Launched = { status: number } | PassThrough;
 
+const DESCRIPTOR = /(?:^|[=,@]|^-\w+)\/(?:dev\/(?:std(?:in|out|err)$|fd\/)|proc\/(?:self|thread-self|\d+)\/)/;
+
 /** Runs one compiler command of another build tool through the same graph and cache as a project's commands. */
 export function launchCommand(
   argv: readonly string[],
@@ -65,7 +67,7 @@ export function launchCommand(
       await machine.detach();
       signal.throwIfAborted();
       if (!ok && !(failure?.job && opened.speaksForCompiler?.(failure.job, failure.exitStatus)))
-        return { passThrough: 'one of its tools failed' };
+        return { passThrough: failure?.notice ?? 'one of its tools failed' };
       if (!ok) for (const output of opened.outputs) rmSync(output, { force: true });
       for (const event of events) onEvent(event, opened.color === true);
       return { status: failure?.exitStatus ?? 0 };
@@ -95,6 +97,11 @@ async function open(
   const { env, exact } = session.selection;
   const reader = session.reader();
   const baseDir = env.OFFLOAD_BASE_DIR ? realpathSync(env.OFFLOAD_BASE_DIR) : undefined;
+  // Such a file may be there to be read only once, and only by the caller's own child.
+  const stream = args.find(
+    (arg) => DESCRIPTOR.test(arg) || (arg.startsWith('@') && reader.peek(arg.slice(1)) === 'other'),
+  );
+  if (stream !== undefined) return { passThrough: `${stream} is not a file` };
   const program = findProgram(name, env.PATH, reader);
   const command = program === undefined ? undefined : { program, args, env, exact, baseDir };
   const opened = command && (await firstAnswer(drivers, async (driver) => driver.open?.(command, reader)));

@@ -46,7 +46,6 @@ export async function planProject(
   const context: ProjectContext = {
     config,
     file,
-    env,
     reader,
     outDir,
     platforms,
@@ -61,7 +60,7 @@ export async function planProject(
       env,
       exact,
       supportDir: `${outDir}/.offload/include`,
-    }),
+    }).passing(config.env),
     archs: {
       override: parseArchs(selection.archs, () => '--arch', platforms),
       configured: parseArchs(config.archs ?? [], (index) => `${file}: archs[${index}]`, platforms),

@@ -44,6 +44,8 @@ export async function resolveSources(
     pairs.flatMap(([language, extensions]) => extensions.map((extension) => [extension, language] as const)).reverse(),
   );
   return [...found].map(([path, { groups, where }]) => {
+    if (path.includes('\uFFFD') && scope.reader.peek(path) === 'absent')
+      throw new Problem(`the name of ${path} is not UTF-8`, { where, fix: 'Rename the file.' });
     const language = groups.findLast((group) => group.language)?.language ?? languages.get(extname(path));
     if (language !== undefined) return { path, language, groups };
     const fix = `The known extensions are ${[...languages.keys()].sort().join(' ')}. Exclude the file with '!${path}', or give it a group with a \`language\`.`;

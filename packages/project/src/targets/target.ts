@@ -15,7 +15,6 @@ import type { Toolchains } from './toolchains.ts';
 export interface ProjectContext extends Omit<GlobScope, 'generated'> {
   config: Config;
   file: string;
-  env: Target['env'];
   profileDir: string;
   profileSettings: Settings;
   platforms: readonly Platform[];
@@ -57,10 +56,11 @@ export class ResolvedTarget implements Target {
     this.name = name;
     this.config = { ...project.config.targets[name] };
     this.root = project.reader.root;
-    this.env = project.env;
+    const toolchains = project.toolchains.passing(this.config.env);
+    this.env = toolchains.env;
     this.outDir = project.profileDir;
     this.deps = deps;
-    this.#project = project;
+    this.#project = { ...project, toolchains };
     this.#inherited = mergeInheritance(deps.map((dep) => dep.handedOn));
     if (this.config.public) this.#inherited.settings.push(this.config.public);
     this.#scope = { ...project, generated: new Set(this.#inherited.generated) };

@@ -1,4 +1,4 @@
-import { Problem, type Reader } from '@offload/core';
+import { type Environment, Problem, type Reader } from '@offload/core';
 import type { CompilerCommand, Driver, Invocation, Platform, Toolchain, ToolchainRequest } from '@offload/plugin';
 import type { Config } from '../config/config.ts';
 import type { Arch } from './archs.ts';
@@ -17,9 +17,24 @@ interface Surroundings extends Pick<ToolchainRequest, 'env' | 'exact' | 'support
 export class Toolchains {
   readonly #around: Surroundings;
   readonly #found = new Map<string, Promise<Toolchain>>();
+  readonly #passing = new Map<string, Toolchains>();
 
   constructor(around: Surroundings) {
     this.#around = around;
+  }
+
+  get env(): Environment {
+    return this.#around.env;
+  }
+
+  /** The same for jobs that see these variables too. Drivers find their names in `OFFLOAD_ENV`, as in the launcher. */
+  passing(variables: readonly string[] = []): Toolchains {
+    if (variables.length === 0) return this;
+    const names = [...new Set([this.env.OFFLOAD_ENV ?? [], variables].flat())].sort().join();
+    const found =
+      this.#passing.get(names) ?? new Toolchains({ ...this.#around, env: { ...this.env, OFFLOAD_ENV: names } });
+    this.#passing.set(names, found);
+    return found;
   }
 
   platformOf(language: string): Platform {

@@ -1,0 +1,71 @@
+import { readFileSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { formatDepfile, includePathOf, isIntact, isWithin, parseDepfile, valuesOf } from '@offload/cc';
+import type { Job, Plan, Reader } from '@offload/plugin';
+import { isCc1, splitCc1 } from './cc1.ts';
+
+type Fetch = (temp: string) => Promise<string>;
+
+/** Writes each depfile that the caller asked for, as the union of what the host and all archs read. */
+export function withDepfiles(plan: Plan, compiles: readonly string[][]): Plan {
+  const requests = new Map(
+    compiles.flatMap((line) => valuesOf(line, '-dependency-file').map((path) => [path, line] as const)),
+  );
+  if (requests.size === 0) return plan;
+
+  async function write(jobs: readonly Job[], reader: Reader, fetch: Fetch): Promise<Plan> {
+    const files: Record<string, string> = {};
+    for (const [path, line] of requests) {
+      const read = await filesReadFor(line, jobs, fetch);
+      const lost = read.find((file) => reader.peek(file) !== 'file' && !isIntact(file));
+      if (lost !== undefined) return { jobs: [], refused: 1, notice: `the name of ${lost} is not UTF-8` };
+      const wanted = read.filter((file) => reader.peek(file) === 'file').filter(wantedBy(line));
+      files[path] = formatDepfile(valuesOf(line, '-MT'), wanted, line.includes('-MP'));
+    }
+    return { jobs: [], write: files };
+  }
+
+  // A compile may come in any stage, so the depfiles are written after the last.
+  const keeping = (stage: Plan, earlier: readonly Job[]): Plan => {
+    const jobs = [...earlier, ...stage.jobs];
+    const { next } = stage;
+    return {
+      ...stage,
+      jobs: stage.jobs.map(keepingDepfile),
+      next: async (reader, fetch) => (next ? keeping(await next(reader, fetch), jobs) : write(jobs, reader, fetch)),
+    };
+  };
+  return keeping(plan, []);
+}
+
+function keepingDepfile(job: Job): Job {
+  return {
+    ...job,
+    outputs: isCc1(job) && job.depfile ? [...job.outputs, job.depfile] : job.outputs,
+    fallback: job.fallback && { ...job.fallback, job: keepingDepfile(job.fallback.job) },
+  };
+}
+
+/** The host's list comes first, in the order that plain clang would write it. */
+async function filesReadFor(line: readonly string[], all: readonly Job[], fetch: Fetch): Promise<string[]> {
+  const jobs = all.filter((job) => isCc1(job) && job.depfile && splitCc1(job).input === line.at(-1));
+  const lists = [...jobs.filter((job) => !job.arch), ...jobs.filter((job) => job.arch)].map(async (job) => {
+    const paths = parseDepfile(readFileSync(await fetch(job.depfile ?? ''), 'utf8'));
+    // What the job and its aids were given, or made, lies in folders of ours.
+    const ours = (job: Job | undefined): string[] =>
+      job ? [...Object.keys(job.given ?? {}), ...job.outputs, ...ours(job.aid)] : [];
+    const names = job.aid ? ours(job) : [];
+    return paths.filter((path) => !(/\/[0-9a-f]{16}$/.test(dirname(path)) && names.includes(basename(path))));
+  });
+  return [...new Set((await Promise.all(lists)).flat())];
+}
+
+/** A header counts as the user's when one of their folders is at least as near to it as any system folder. */
+function wantedBy(line: readonly string[]): (file: string) => boolean {
+  if (line.includes('-sys-header-deps')) return () => true;
+  const { system, angled, quoted } = includePathOf(line);
+  const own = [dirname(line.at(-1) ?? ''), ...quoted, ...angled.filter((folder) => !system.includes(folder))];
+  const nearness = (file: string, folders: string[]): number =>
+    Math.max(0, ...folders.filter((folder) => isWithin(file, [folder])).map((folder) => folder.length));
+  return (file) => nearness(file, own) >= nearness(file, system);
+}
