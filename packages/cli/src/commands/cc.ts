@@ -67,8 +67,9 @@ function openLog(path: string | undefined, argv: string[]): (event: object) => v
 
 function passThrough([program = '', ...args]: string[]): Promise<number> {
   return new Promise((resolve) => {
-    const child = spawn(program, args, { stdio: inheritedStdio() });
+    // Before the child starts, or a signal in between would end us and leave it running.
     const { signal, release } = interruption();
+    const child = spawn(program, args, { stdio: inheritedStdio() });
     signal.addEventListener('abort', () => child.kill(signal.reason as NodeJS.Signals));
     child.on('error', (error) => {
       process.stderr.write(
