@@ -1,14 +1,14 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { type Digest } from '../disk/digest.ts';
-import { readSealed, seal } from '../disk/sealed.ts';
 import { writeAtomically } from '../disk/atomic.ts';
-import { type Executed } from '../run/execute.ts';
-import { type Job } from '../model/graph.ts';
-import { aidName, keyParts } from '../store/key.ts';
+import type { Digest } from '../disk/digest.ts';
+import { readSealed, seal } from '../disk/sealed.ts';
+import type { Facts } from '../disk/validator.ts';
+import type { Job } from '../model/graph.ts';
+import type { Executed } from '../run/execute.ts';
 import { lock } from '../run/lock.ts';
-import { type Facts } from '../disk/validator.ts';
+import { aidName, keyParts } from '../store/key.ts';
+import type { Checkout } from './checkout.ts';
 import { newReader, type Scope } from './scope.ts';
-import { Checkout } from './checkout.ts';
 
 export interface Aid {
   folder: string;

@@ -1,14 +1,14 @@
 import { setMaxListeners } from 'node:events';
-import { Aids } from './aids.ts';
-import { CommandGraph } from './command-graph.ts';
-import { runCommand, type CommandContext, type CommandResult, type Failure } from './command-run.ts';
 import { errorCode } from '../disk/atomic.ts';
-import { type JobCounts } from '../model/events.ts';
-import { type Command } from '../model/graph.ts';
+import type { JobCounts } from '../model/events.ts';
+import type { Command } from '../model/graph.ts';
 import { messageOf } from '../model/problem.ts';
 import { schedule } from '../run/scheduler.ts';
+import { Aids } from './aids.ts';
+import type { CommandGraph } from './command-graph.ts';
+import { type CommandContext, type CommandResult, type Failure, runCommand } from './command-run.ts';
+import type { Scope } from './scope.ts';
 import { BuildStatus } from './status.ts';
-import { type Scope } from './scope.ts';
 
 export interface RunOptions {
   /** A private folder for intermediates. */

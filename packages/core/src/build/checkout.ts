@@ -1,14 +1,14 @@
-import { Cache } from '../store/cache.ts';
-import { loadState, saveState } from '../store/state.ts';
-import { type Digest } from '../disk/digest.ts';
-import { messageOf } from '../model/problem.ts';
-import { Memos } from '../disk/memos.ts';
-import { Validator } from '../disk/validator.ts';
-import { BuildLog } from '../store/build-log.ts';
+import type { Digest } from '../disk/digest.ts';
 import { Files } from '../disk/files.ts';
-import { type DiskView } from '../disk/noting-reader.ts';
+import { Memos } from '../disk/memos.ts';
+import type { DiskView } from '../disk/noting-reader.ts';
+import { Validator } from '../disk/validator.ts';
+import { messageOf } from '../model/problem.ts';
+import type { Request } from '../model/request.ts';
+import { BuildLog } from '../store/build-log.ts';
+import type { Cache } from '../store/cache.ts';
+import { loadState, saveState } from '../store/state.ts';
 import { InFlight } from './in-flight.ts';
-import { type Request } from '../model/request.ts';
 
 /** One tree of sources: what its files looked like, what was worked out from them, and what was built there. */
 export class Checkout implements DiskView {

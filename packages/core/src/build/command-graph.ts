@@ -1,9 +1,9 @@
-import { digestOfJson, type Digest } from '../disk/digest.ts';
-import { type Command } from '../model/graph.ts';
+import { type Digest, digestOfJson } from '../disk/digest.ts';
+import type { Command } from '../model/graph.ts';
+import type { BuildLog } from '../store/build-log.ts';
+import type { CommandRecord } from '../store/state.ts';
+import type { Checkout } from './checkout.ts';
 import { describeChange } from './reason.ts';
-import { type CommandRecord } from '../store/state.ts';
-import { BuildLog } from '../store/build-log.ts';
-import { Checkout } from './checkout.ts';
 
 /** What to expect of a command that never ran. */
 const FIRST_GUESS = { ms: 1000, msPerByte: 0.1 };

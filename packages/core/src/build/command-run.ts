@@ -1,18 +1,18 @@
-import { nameOf, tempsReadBy, type Command, type Hooks, type Job, type Plan, withFallbacks } from '../model/graph.ts';
-import { foldDiagnostics, type Diagnostic, type Printed } from '../model/diagnostics.ts';
-import { jobId, rerunJob, settleJob, type Attempt, type JobContext, type JobOrder, type JobResult } from './job-run.ts';
+import { shortName } from '../disk/digest.ts';
+import type { NotingReader } from '../disk/noting-reader.ts';
+import { type Diagnostic, foldDiagnostics, type Printed } from '../model/diagnostics.ts';
+import type { JobEvent, JobLabel } from '../model/events.ts';
+import { type Command, type Hooks, type Job, nameOf, type Plan, tempsReadBy, withFallbacks } from '../model/graph.ts';
+import { tempsMadeBy } from '../run/execute.ts';
+import { remainingPaths } from '../run/scheduler.ts';
+import type { CommandHistory, CommandRecord } from '../store/state.ts';
 import { aidNames } from './aids.ts';
+import { deliver } from './deliver.ts';
+import { type Attempt, type JobContext, type JobOrder, type JobResult, jobId, rerunJob, settleJob } from './job-run.ts';
 import { FOLLOWS } from './reason.ts';
 import { newReader } from './scope.ts';
-import { remainingPaths } from '../run/scheduler.ts';
-import { Temps } from './temps.ts';
-import { tempsMadeBy } from '../run/execute.ts';
-import { shortName } from '../disk/digest.ts';
-import { type JobEvent, type JobLabel } from '../model/events.ts';
-import { deliver } from './deliver.ts';
 import { allOrFirstError } from './settle.ts';
-import { type CommandHistory, type CommandRecord } from '../store/state.ts';
-import { NotingReader } from '../disk/noting-reader.ts';
+import { Temps } from './temps.ts';
 
 /** What all commands of a build share. */
 export interface CommandContext extends JobContext {
@@ -129,7 +129,9 @@ class CommandRun {
       unsteady: this.#attempts.flatMap(({ unsteady }) => unsteady ?? []),
       mismatches: this.#attempts.flatMap(({ mismatch }) => mismatch ?? []),
     };
-    return dryRun ? result : { ...result, record: outputs && this.#record(outputs, result), history: this.#ownHistory() };
+    return dryRun
+      ? result
+      : { ...result, record: outputs && this.#record(outputs, result), history: this.#ownHistory() };
   }
 
   async #runStages(): Promise<void> {
@@ -177,7 +179,15 @@ class CommandRun {
     const remaining = remainingPaths(tasks);
     const ids = jobs.map((job) => jobId(command, job));
     const earlier = this.#after();
-    const shared = { command, hooks, indirect, waiting, temps: this.#temps, history: this.#history, onJob: this.#report };
+    const shared = {
+      command,
+      hooks,
+      indirect,
+      waiting,
+      temps: this.#temps,
+      history: this.#history,
+      onJob: this.#report,
+    };
     observer.planned(jobs.length);
     for (const { given = {} } of jobs.flatMap(withFallbacks))
       for (const [name, content] of Object.entries(given)) this.#temps.give(name, content);
@@ -203,7 +213,8 @@ class CommandRun {
     for (const [index, job] of jobs.entries()) settling.push(settle(job, index));
 
     for (const result of await allOrFirstError(settling)) {
-      if (result) this.#printed.push({ ...result.record, arch: result.job.arch, failed: result.event.status === 'failed' });
+      if (result)
+        this.#printed.push({ ...result.record, arch: result.job.arch, failed: result.event.status === 'failed' });
     }
     this.#lastJob = ids.at(-1) ?? this.#lastJob;
   }

@@ -1,5 +1,5 @@
-import { type ProgressEvent } from '../model/events.ts';
-import { type Command } from '../model/graph.ts';
+import type { ProgressEvent } from '../model/events.ts';
+import type { Command } from '../model/graph.ts';
 
 interface Expected {
   cost: number;

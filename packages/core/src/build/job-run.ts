@@ -1,16 +1,16 @@
-import { execute, tempsMadeBy, type Executed, type Execution } from '../run/execute.ts';
-import { type CommandHistory, type JobHistory } from '../store/state.ts';
+import { type Digest, digestOfJson } from '../disk/digest.ts';
 import { emptyRecord, type Fits, type JobRecord } from '../disk/record.ts';
-import { argumentsOf, nameOf, tempsReadBy, type Command, type Hooks, type Job, variablesOf } from '../model/graph.ts';
-import { aidName, keyOf, keyParts, type KeyParts } from '../store/key.ts';
-import { digestOfJson, type Digest } from '../disk/digest.ts';
-import { newReader, siteOf, type Scope } from './scope.ts';
-import { Temps } from './temps.ts';
+import type { JobEvent, JobLabel } from '../model/events.ts';
+import { argumentsOf, type Command, type Hooks, type Job, nameOf, tempsReadBy, variablesOf } from '../model/graph.ts';
 import { dispatch } from '../remote/dispatch.ts';
-import { type JobEvent, type JobLabel } from '../model/events.ts';
-import { allOrFirstError } from './settle.ts';
-import { Aids, type RunAid } from './aids.ts';
+import { type Executed, type Execution, execute, tempsMadeBy } from '../run/execute.ts';
+import { aidName, type KeyParts, keyOf, keyParts } from '../store/key.ts';
+import type { CommandHistory, JobHistory } from '../store/state.ts';
+import type { Aids, RunAid } from './aids.ts';
 import { whyRun } from './reason.ts';
+import { newReader, type Scope, siteOf } from './scope.ts';
+import { allOrFirstError } from './settle.ts';
+import type { Temps } from './temps.ts';
 
 /** What all jobs of a build share. */
 export interface JobContext {
@@ -108,7 +108,9 @@ class JobRun {
     }
 
     const { validator } = this.#scope.checkout;
-    const reason = hit ? 'to verify it' : whyRun(history[nameOf(this.#job)], parts, validator, (name) => temps.has(name));
+    const reason = hit
+      ? 'to verify it'
+      : whyRun(history[nameOf(this.#job)], parts, validator, (name) => temps.has(name));
     if (dryRun) return this.#plan(reason);
     const executed = await this.#run(reason);
     const { status, record } = executed;
@@ -191,7 +193,11 @@ class JobRun {
     if (!volatile && !job.uncached) this.#keep(parts, record);
     attempt.volatile = volatile;
     attempt.reads.push(...record.reads);
-    attempt.result = { key: parts, reads: record.reads, run: { reason, ms: Math.round(ms), ...(!remote && { memory }) } };
+    attempt.result = {
+      key: parts,
+      reads: record.reads,
+      run: { reason, ms: Math.round(ms), ...(!remote && { memory }) },
+    };
     return executed;
   }
 

@@ -1,8 +1,8 @@
 import { ABSENT } from '../disk/files.ts';
-import { type KeyParts } from '../store/key.ts';
-import { Validator, type Change } from '../disk/validator.ts';
-import { type JobHistory } from '../store/state.ts';
 import { parseIdentityPath } from '../disk/identity.ts';
+import type { Change, Validator } from '../disk/validator.ts';
+import type { KeyParts } from '../store/key.ts';
+import type { JobHistory } from '../store/state.ts';
 
 /** The reasons of a job that runs only because an earlier one of its command does. */
 export const FOLLOWS = { changed: "an earlier job's result changed", pending: "an earlier job's result may change" };

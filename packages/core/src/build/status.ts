@@ -1,10 +1,10 @@
-import { CommandGraph } from './command-graph.ts';
 import { type Diagnostic, withoutColor } from '../model/diagnostics.ts';
-import { type JobCounts, type JobEvent, type JobLabel } from '../model/events.ts';
+import type { JobCounts, JobEvent, JobLabel } from '../model/events.ts';
+import type { Command } from '../model/graph.ts';
+import type { Request } from '../model/request.ts';
+import type { CommandRecord } from '../store/state.ts';
+import type { CommandGraph } from './command-graph.ts';
 import { Estimate } from './estimate.ts';
-import { type Command } from '../model/graph.ts';
-import { type CommandRecord } from '../store/state.ts';
-import { type Request } from '../model/request.ts';
 
 export function noJobs(): JobCounts {
   return { ran: 0, remoteRuns: 0, cached: 0, remoteHits: 0, upToDate: 0, failed: 0, planned: 0, mismatched: 0 };

@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { digestOf } from '../disk/digest.ts';
-import { type Blob } from '../disk/record.ts';
+import type { Blob } from '../disk/record.ts';
 
 export interface Temp {
   blob: Blob;

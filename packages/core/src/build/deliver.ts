@@ -1,0 +1,37 @@
+import { moveAtomically } from '../disk/atomic.ts';
+import { under } from '../disk/paths.ts';
+import type { Blob } from '../disk/record.ts';
+import type { Plan } from '../model/graph.ts';
+import { writtenTemp } from '../run/execute.ts';
+import type { Checkout } from './checkout.ts';
+import { allOrFirstError } from './settle.ts';
+import type { Temps } from './temps.ts';
+
+/**
+ * Moves the outputs of a command's plans into place, and gives their paths. A file that is there already is left alone,
+ * unless `rewrite` is set.
+ */
+export async function deliver(
+  plans: readonly Plan[],
+  temps: Temps,
+  { root, files }: Checkout,
+  { rewrite, signal }: { rewrite: boolean; signal: AbortSignal | undefined },
+): Promise<string[]> {
+  const deliveries = plans.flatMap(({ deliver = {}, write = {}, jobs }) => {
+    for (const [path, text] of Object.entries(write)) temps.give(writtenTemp(path), text);
+    const written = [...Object.keys(write), ...jobs.flatMap((job) => job.writes ?? [])];
+    return [...Object.entries(deliver), ...written.map((path): [string, string] => [writtenTemp(path), path])];
+  });
+  const isInPlace = ({ digest, executable }: Blob, path: string): boolean =>
+    files.fact(path) === digest && files.isExecutable(path) === executable;
+  const due = deliveries.filter(([temp, path]) => rewrite || !isInPlace(temps.get(temp).blob, path));
+  await allOrFirstError(due.map(([temp]) => temps.place(temp)));
+  signal?.throwIfAborted();
+  for (const [temp, path] of due) {
+    moveAtomically(`${temps.folder}/${temp}`, under(root, path));
+    files.wrote(path, temps.get(temp).blob.digest);
+  }
+  const sideFiles = plans.flatMap((plan) => plan.sideFiles ?? []);
+  for (const path of sideFiles) files.forget(path);
+  return [...deliveries.map(([, path]) => path), ...sideFiles];
+}

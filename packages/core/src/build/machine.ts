@@ -1,0 +1,60 @@
+import type { Request } from '../model/request.ts';
+import { RemoteStore } from '../remote/remote-store.ts';
+import type { Executor, RemoteCache } from '../remote/services.ts';
+import { Workers } from '../remote/workers.ts';
+import { type Jobserver, joinJobserver } from '../run/jobserver.ts';
+import { sharedTokens } from '../run/lock.ts';
+import { coreCount, freeMemory } from '../run/resources.ts';
+import { Slots } from '../run/slots.ts';
+import { Cache } from '../store/cache.ts';
+import { cacheLimit } from '../store/eviction.ts';
+import { defaultCacheDir, Store } from '../store/store.ts';
+
+export interface MachineOptions {
+  /** `false` neither restores nor stores anything. */
+  cache?: boolean | undefined;
+  /** How many processes may run at once. By default, one for each core. */
+  jobs?: number | undefined;
+  /** Where there is no jobserver, share the cores with other processes that name the same pool. */
+  pool?: string | undefined;
+}
+
+/** What all checkouts share: the cache, the cores, and other machines. */
+export class Machine {
+  readonly cache: Cache;
+  readonly jobs: number;
+  readonly slots: Slots;
+  workers: Workers | undefined;
+  #remote: { cache: RemoteCache; store: RemoteStore | undefined } | undefined;
+  readonly #jobserver: Jobserver | undefined;
+
+  constructor({ cache = true, jobs = coreCount(), pool }: MachineOptions, { env, emit }: Request) {
+    const warn = (message: string): void => emit({ type: 'notice', message });
+    this.cache = cache ? new Cache(new Store(defaultCacheDir(env), warn), cacheLimit(env)) : new Cache(undefined, 0);
+    this.jobs = jobs;
+    this.#jobserver = joinJobserver(env.MAKEFLAGS);
+    const tokens = this.#jobserver ?? (pool ? sharedTokens(pool, jobs) : undefined);
+    this.slots = new Slots({ count: jobs, freeMemory, tokens });
+  }
+
+  attach(cache: RemoteCache | undefined, executor: Executor | undefined): void {
+    const { store } = this.cache;
+    this.#remote = cache && { cache, store: store && new RemoteStore(cache, store) };
+    this.cache.remote = this.#remote?.store;
+    this.workers = executor && new Workers(executor);
+  }
+
+  /** Waits for the uploads, and lets go of the other machines. */
+  async detach(): Promise<void> {
+    await this.#remote?.store?.flush();
+    this.workers?.close();
+    this.#remote?.cache.close();
+    this.cache.remote = this.workers = this.#remote = undefined;
+  }
+
+  async close(): Promise<void> {
+    await this.detach();
+    this.cache.trim();
+    this.#jobserver?.close();
+  }
+}
