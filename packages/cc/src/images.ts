@@ -10,6 +10,11 @@ export function field(file: Buffer, at: number, bytes: number): number {
   return at >= 0 && at + bytes <= file.length ? file.readUIntLE(at, Math.min(bytes, 6)) : Number.NaN;
 }
 
+/** The bytes that a container's table points to; nothing if there are none, or not all are there. */
+export function stretch(file: Buffer, start: number, size: number): Buffer | undefined {
+  return size > 0 && start + size <= file.length ? file.subarray(start, start + size) : undefined;
+}
+
 export function formatOf(bytes: Buffer, elf: string): string {
   const start = bytes.toString('latin1', 0, 4);
   return start === '\x7fELF' ? elf : start.startsWith('BC') ? 'bitcode' : 'PTX';
@@ -22,7 +27,8 @@ export function unlinkedImages(file: Buffer, triple: string, elf: string): Image
   return [...offsetsOf(file, OFFLOAD_BINARY)].flatMap((start) => {
     const entry = start + field(file, start + 16, 8);
     const [table = 0, count = 0, offset = 0, size = 0] = [8, 16, 24, 32].map((at) => field(file, entry + at, 8));
-    if (!(count < 64 && start + offset + size <= file.length)) return [];
+    const bytes = stretch(file, start + offset, size);
+    if (!bytes || !(count < 64)) return [];
     const text = (at: number): string => {
       const from = start + field(file, at, 8);
       return file.toString('latin1', from, from + 256).split('\0', 1)[0] ?? '';
@@ -33,10 +39,10 @@ export function unlinkedImages(file: Buffer, triple: string, elf: string): Image
         text(start + table + 16 * index + 8),
       ]),
     );
-    const bytes = file.subarray(start + offset, start + offset + size);
-    return strings.get('triple')?.startsWith(triple)
-      ? { arch: strings.get('arch') ?? '', format: formatOf(bytes, elf), bytes }
-      : [];
+    const arch = strings.get('arch') ?? '';
+    // The arch is printed, so it must be a name.
+    const isOurs = strings.get('triple')?.startsWith(triple) && /^[\w:+-]*$/.test(arch);
+    return isOurs ? { arch, format: formatOf(bytes, elf), bytes } : [];
   });
 }
 

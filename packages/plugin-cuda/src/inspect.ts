@@ -1,4 +1,4 @@
-import { field, offsetsOf, unlinkedImages } from '@offload/cc';
+import { field, offsetsOf, stretch, unlinkedImages } from '@offload/cc';
 import type { Findings, Image, Inspector, Kernel } from '@offload/plugin';
 
 const FATBIN = Buffer.from([0x50, 0xed, 0x55, 0xba, 0x01, 0x00, 0x10, 0x00]);
@@ -44,8 +44,10 @@ function imagesIn(fatbin: Buffer): Image[] {
     const start = at + field(fatbin, at + 4, 4);
     const suffix = SUFFIXES.find(([flag]) => field(fatbin, at + 40, 4) & flag)?.[1] ?? '';
     const arch = `${format === 'PTX' ? 'compute' : 'sm'}_${field(fatbin, at + 28, 4)}${suffix}`;
-    at = start + field(fatbin, at + 8, 8);
-    if (format) images.push({ arch, format, bytes: fatbin.subarray(start, at) });
+    const size = field(fatbin, at + 8, 8);
+    const bytes = stretch(fatbin, start, size);
+    if (format && bytes) images.push({ arch, format, bytes });
+    at = start + size;
   }
   return images;
 }

@@ -1,4 +1,4 @@
-import { asBuffer, field, formatOf, offsetsOf, unlinkedImages } from '@offload/cc';
+import { asBuffer, field, formatOf, offsetsOf, stretch, unlinkedImages } from '@offload/cc';
 import type { Findings, Image, Inspector, Kernel } from '@offload/plugin';
 
 const BUNDLE = '__CLANG_OFFLOAD_BUNDLE__';
@@ -36,8 +36,8 @@ function bundledImages(file: Buffer): Image[] {
     for (let index = 0, at = start + BUNDLE.length + 8; index < count && count < 1024; index++) {
       const [offset = 0, size = 0, length = 0] = [0, 8, 16].map((skip) => field(file, at + skip, 8));
       const arch = length < 256 ? archIn(file.toString('latin1', at + 24, at + 24 + length)) : undefined;
-      const bytes = file.subarray(start + offset, start + offset + size);
-      if (arch && size > 0 && bytes.length === size) images.push({ arch, format: formatOf(bytes, CODE_OBJECT), bytes });
+      const bytes = stretch(file, start + offset, size);
+      if (arch && bytes) images.push({ arch, format: formatOf(bytes, CODE_OBJECT), bytes });
       at += 24 + length;
     }
   }
@@ -50,12 +50,14 @@ function relocatableImages(file: Buffer): Image[] {
     const table = start + field(file, start + 0x28, 8);
     const header = (index: number, at: number, bytes = 8): number => field(file, table + 64 * index + at, bytes);
     const names = start + header(field(file, start + 0x3e, 2), 0x18);
-    return Array.from({ length: Number.isNaN(names) ? 0 : field(file, start + 0x3c, 2) }).flatMap((_, index) => {
+    const count = field(file, start + 0x3c, 2);
+    if (Number.isNaN(names) || !stretch(file, table, 64 * count)) return [];
+    return Array.from({ length: count }).flatMap((_, index) => {
       const from = names + header(index, 0, 4);
       const name = file.toString('latin1', from, from + 256).split('\0', 1)[0] ?? '';
       const arch = name.startsWith(BUNDLE) ? archIn(name) : undefined;
-      const offset = start + header(index, 0x18);
-      return arch ? { arch, format: 'bitcode', bytes: file.subarray(offset, offset + header(index, 0x20)) } : [];
+      const bytes = stretch(file, start + header(index, 0x18), header(index, 0x20));
+      return arch && bytes ? { arch, format: 'bitcode', bytes } : [];
     });
   });
 }
@@ -64,7 +66,8 @@ function compressedBundles(file: Buffer): Buffer[] {
   return [...offsetsOf(file, COMPRESSED)].flatMap((start) => {
     const version = field(file, start + 4, 2);
     const size = field(file, start + 8, version === 2 ? 4 : 8);
-    return (version === 2 || version === 3) && start + size <= file.length ? [file.subarray(start, start + size)] : [];
+    const bundle = stretch(file, start, size);
+    return (version === 2 || version === 3) && bundle ? [bundle] : [];
   });
 }
 

@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { readFileSync, realpathSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
 import { type Reader, under } from '@offload/plugin';
 import { firstBytes } from '../command/first-bytes.ts';
 
@@ -9,9 +9,16 @@ const HEADER_BYTES = 60;
 /** The files, and the members of those that are thin archives: such an archive holds only its members' names. */
 export function withThinMembers(paths: readonly string[], reader: Reader): string[] {
   const all = new Set(paths);
+  const opened = new Set<string>();
   for (const path of all) {
     if (/\.(?:o|so|bc|c|cc|cpp|cxx|cu|hip)$/.test(path) || reader.peek(path) !== 'file') continue;
-    for (const name of memberNames(under(reader.root, path))) all.add(under(dirname(path), name));
+    const names = memberNames(under(reader.root, path));
+    if (names.length === 0) continue;
+    // An archive that names itself would get a longer path on every turn.
+    const place = `${realpathSync.native(under(reader.root, dirname(path)))}/${basename(path)}`;
+    if (opened.has(place)) continue;
+    opened.add(place);
+    for (const name of names) all.add(under(dirname(path), name));
   }
   return [...all];
 }
@@ -28,7 +35,8 @@ function memberNames(path: string): string[] {
       return archive
         .toString('utf8', at + HEADER_BYTES, end)
         .split('/\n')
-        .slice(0, -1);
+        .slice(0, -1)
+        .filter((name) => !name.includes('\0'));
     at = end + (end % 2);
   }
   return [];
