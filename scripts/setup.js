@@ -23,6 +23,7 @@ const ALL = [
   'default-jdk-headless',
   'bubblewrap',
   'openssl',
+  'strace',
 ];
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
