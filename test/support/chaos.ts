@@ -1,62 +1,39 @@
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { kernel, main, PRELUDE, TINY, tinyConfig } from './sources.ts';
+import { FIRST, SETTINGS, treeOf } from './changing-project.ts';
+import { writeTree } from './tree.ts';
 
-const ARCHS = ['gfx906', 'gfx90a', 'gfx1030'];
-const HEADERS = ['src/n.h', 'first/n.h', 'first/optional.h', 'include/device.h', 'include/n.h', 'first/stdint.h'];
-const value = fc.integer({ min: 1, max: 4 });
+/** A change that a user could make: one setting gets one of its values. */
+export const edit = fc
+  .constantFrom(...Object.keys(SETTINGS))
+  .chain((name) => fc.constantFrom(...SETTINGS[name]).map((value) => ({ [name]: value })));
 
-/** A change that a user could make. Values come from a small range, so that earlier states come back. */
-export const edit = fc.oneof(
-  fc.record({ source: fc.constantFrom('a', 'b'), device: value, host: value }),
-  fc.record({ header: fc.constantFrom(...HEADERS), value: fc.option(value, { freq: 3 }) }),
-  fc.record({ header: fc.constantFrom(...HEADERS), value }),
-  fc.record({ flags: fc.subarray(['-O1', '-DEXTRA=1', '-g', '-ffast-math']) }),
-  fc.record({ archs: fc.shuffledSubarray(ARCHS, { minLength: 1, maxLength: 2 }) }),
-  fc.record({ rdc: fc.boolean() }),
-);
-
-function source(name, device, host) {
-  const top = `#include "n.h"
-#if __has_include(<optional.h>)
-#define OPTIONAL 100
-#else
-#define OPTIONAL 0
-#endif
-#ifdef __gfx90a__
-#include <device.h>
-#else
-#define DEVICE 0
-#endif
-#ifndef EXTRA
-#define EXTRA 0
-#endif`;
-  return `#include <stdint.h>\n${kernel(name, `N + OPTIONAL + DEVICE + EXTRA + ${device}`, top)}int ${name}Host() { return ${host}; }\n`;
-}
-
-/** Sets up a small project, and gives the function that applies an edit to it. */
+/** Sets up a small project, and gives the function that applies an edit to it. That gives all that is then on disk. */
 export function editor(box) {
-  const settings = { flags: [], archs: ['gfx90a'], rdc: false };
+  const settings = { ...FIRST };
+  let tree = {};
   function apply(change) {
-    if (change.source) box.write({ [`src/${change.source}.hip`]: source(change.source, change.device, change.host) });
-    else if (change.header) {
-      const { header, value } = change;
-      const macro = header.includes('device') ? 'DEVICE' : 'N';
-      const text = header.includes('stdint')
-        ? `#include_next <stdint.h>\n#undef EXTRA\n#define EXTRA ${value}\n`
-        : `#define ${macro} ${value ?? 9}\n`;
-      if (value === null && !header.startsWith('include/')) rmSync(box.path(header), { force: true });
-      else box.write({ [header]: text });
-    } else Object.assign(settings, change);
-    const { archs, rdc, flags } = settings;
-    box.configure(
-      tinyConfig({ archs, includes: ['first', 'include'], flags: { hip: [...TINY, ...flags] }, app: { rdc } }),
+    const before = tree;
+    tree = treeOf(Object.assign(settings, change));
+    const paths = Object.keys(tree);
+    for (const path of Object.keys(before).filter((path) => !(path in tree))) {
+      const [top] = path.split('/');
+      const isNeeded = paths.some((other) => other.startsWith(`${top}/`));
+      rmSync(box.path(isNeeded ? path : top), { recursive: true, force: true });
+    }
+    const differs = (path) => JSON.stringify(tree[path]) !== JSON.stringify(before[path]);
+    const changed = paths.filter(differs);
+    // A file is written in place, as editors do, so that its hard links change with it.
+    const inPlace = changed.filter((path) => typeof tree[path] === 'string' && typeof before[path] === 'string');
+    for (const path of inPlace) writeFileSync(box.path(path), tree[path]);
+    writeTree(
+      box,
+      Object.fromEntries(changed.filter((path) => !inPlace.includes(path)).map((path) => [path, tree[path]])),
     );
+    return tree;
   }
-  box.write({ 'include/gpu.h': PRELUDE, 'src/main.cpp': main('a', 'b') });
-  for (const header of ['include/n.h', 'include/device.h']) apply({ header, value: 1 });
-  for (const name of ['a', 'b']) apply({ source: name, device: 1, host: 1 });
+  apply({});
   return apply;
 }
 
