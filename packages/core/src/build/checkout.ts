@@ -47,13 +47,14 @@ export class Checkout implements DiskView {
   saveState({ emit }: Request): void {
     const { files, memos, validator, log, stateDir } = this;
     if (!stateDir || !(log.changed || memos.changed || files.stampsChanged)) return;
-    const reads = this.#liveLists();
+    const inUse = memos.inUse();
+    const reads = [...new Set([...this.#loggedLists(), ...inUse.flatMap(([, record]) => record.reads)])];
     const paths = new Set(validator.paths(reads));
     try {
       saveState(stateDir, {
         stamps: [...files.stamps].filter(([path]) => paths.has(path) || files.hasSeen(path)),
         lists: reads.map((list) => [list, validator.facts(list) ?? [[list, 'lost']]]),
-        memos: [...memos.used],
+        memos: inUse,
         commands: [...log.records],
       });
     } catch (error) {
@@ -65,12 +66,13 @@ export class Checkout implements DiskView {
 
   /** Between the builds of a watch: lets go of all that only earlier ones needed, apart from `reads`. */
   compact(reads: readonly Digest[]): void {
-    this.validator.keepOnly(new Set([...reads, ...this.#liveLists()]));
+    this.memos.endRound();
+    this.validator.keepOnly(new Set([...reads, ...this.#loggedLists(), ...this.memos.reads()]));
     // Another build may have replaced an aid, and those aren't watched.
     for (const path of this.files.examined()) if (path.startsWith(`${this.stateDir}/`)) this.files.forget(path);
   }
 
-  #liveLists(): Digest[] {
-    return [...new Set([...this.log.records.values(), ...this.memos.used.values()].flatMap((record) => record.reads))];
+  #loggedLists(): Digest[] {
+    return [...this.log.records.values()].flatMap((record) => record.reads);
   }
 }

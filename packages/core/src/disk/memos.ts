@@ -21,13 +21,20 @@ function isMemo({ memo }: JobRecord): boolean {
   return typeof memo === 'string' && parseJson(Buffer.from(memo)) instanceof Object;
 }
 
+/** For how many builds of a watch a memo outlasts its last use. Without a cache, it would have to be worked out again. */
+const IDLE_ROUNDS = 8;
+
 /** Probes, plans and scans, cached like jobs: each holds for as long as what it read stays the same. */
 export class Memos {
-  /** Those that go into the build state, so that a no-op needs nothing from the cache. */
-  readonly used = new Map<Digest, JobRecord>();
+  /** Those of the build state. */
   saved = new Map<Digest, JobRecord>();
   changed = false;
+  readonly #records = new Map<Digest, JobRecord>();
   readonly #latest = new Map<Digest, Promise<Memo>>();
+  /** The round in which each was last asked for. */
+  readonly #asked = new Map<Digest, number>();
+  #held = new Set<Digest>();
+  #round = 0;
   readonly #version: string;
   readonly #validator: Validator;
   readonly #cache: MemoCache;
@@ -38,8 +45,34 @@ export class Memos {
     this.#cache = cache;
   }
 
+  /** Those that go into the build state, so that a no-op needs nothing from the cache. */
+  inUse(): [Digest, JobRecord][] {
+    return [...this.#records].filter(([key]) => this.#held.has(key) || this.#asked.get(key) === this.#round);
+  }
+
+  /** The lists that the memos in memory refer to. */
+  reads(): Digest[] {
+    return [...this.#records.values()].flatMap((record) => record.reads);
+  }
+
+  /** Keeps this round's memos in use until the next call, for a plan that later rounds won't make again. */
+  hold(): void {
+    this.#held = new Set([...this.#asked].flatMap(([key, round]) => (round === this.#round ? key : [])));
+  }
+
+  /** Between builds: frees those that have lain idle. */
+  endRound(): void {
+    this.saved.clear();
+    for (const [key, round] of this.#asked) {
+      if (this.#held.has(key) || this.#round - round < IDLE_ROUNDS) continue;
+      for (const map of [this.#asked, this.#records, this.#latest]) map.delete(key);
+    }
+    this.#round++;
+  }
+
   async get(name: unknown, compute: () => Promise<Memo>, { fresh, shared }: Remembering): Promise<Memo> {
     const key = digestOfJson(['memo', this.#version, name]);
+    this.#asked.set(key, this.#round);
     const latest = fresh ? undefined : this.#latest.get(key);
     if (latest) {
       const memo = await latest;
@@ -84,6 +117,6 @@ export class Memos {
 
   #use(key: Digest, record: JobRecord): void {
     this.changed ||= this.saved.get(key) !== record;
-    this.used.set(key, record);
+    this.#records.set(key, record);
   }
 }
