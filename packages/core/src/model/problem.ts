@@ -1,3 +1,5 @@
+import { inspect } from 'node:util';
+
 const BRAND = Symbol.for('offload-build.Problem');
 
 /** Something that the user can mend: what happened, where, and what to do. */
@@ -5,8 +7,8 @@ export class Problem extends Error {
   readonly where: string | undefined;
   readonly fix: string | undefined;
 
-  constructor(message: string, details: { where?: string; fix?: string } = {}) {
-    super(message);
+  constructor(message: string, details: { where?: string; fix?: string; cause?: unknown } = {}) {
+    super(message, 'cause' in details ? { cause: details.cause } : undefined);
     this.name = 'Problem';
     this.where = details.where;
     this.fix = details.fix;
@@ -20,5 +22,8 @@ export class Problem extends Error {
 }
 
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  if (error instanceof Error) return String(error.message || error.name);
+  return typeof error === 'object'
+    ? inspect(error, { depth: 0, breakLength: Number.POSITIVE_INFINITY })
+    : String(error);
 }

@@ -2,8 +2,9 @@ import { isBuiltin } from 'node:module';
 import { dirname, extname, join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Problem, type Reader } from '@offload/core';
-import { type BuildFailure, build, type Loader, type Plugin } from 'esbuild';
+import { type BuildFailure, build, type ImportKind, type Loader, type Plugin } from 'esbuild';
 import { checkLimit } from './limits.ts';
+import { type ConfigScript, GIVEN, IMPORT_MARK, scriptOf } from './script.ts';
 
 /** In the order in which esbuild tries them. */
 const EXTENSIONS = ['.tsx', '.ts', '.jsx', '.js', '.css', '.json'];
@@ -14,9 +15,15 @@ const PLACE = {
   __filename: '__offloadFile',
   __dirname: '__offloadDir',
 };
+const SURROUNDINGS = {
+  'import.meta': GIVEN.meta,
+  process: GIVEN.process,
+  'global.process': GIVEN.process,
+  'globalThis.process': GIVEN.process,
+};
 
 /** Bundles the config with the project's files that it imports. Installed packages stay outside. */
-export async function bundleConfig(file: string, reader: Reader): Promise<string> {
+export async function bundleConfig(file: string, reader: Reader): Promise<ConfigScript> {
   const { root } = reader;
   try {
     const { outputFiles, metafile } = await build({
@@ -29,9 +36,10 @@ export async function bundleConfig(file: string, reader: Reader): Promise<string
       format: 'esm',
       target: `node${process.versions.node}`,
       logLevel: 'silent',
-      define: PLACE,
+      legalComments: 'none',
+      define: { ...PLACE, ...SURROUNDINGS },
       banner: {
-        js: `const require = process.getBuiltinModule('module').createRequire(${JSON.stringify(join(root, file))});`,
+        js: `const require = ${GIVEN.process}.getBuiltinModule('module').createRequire(${JSON.stringify(join(root, file))});`,
       },
       plugins: [leavePackagesOutside(reader), tellFilesTheirPlace(reader)],
     });
@@ -39,7 +47,7 @@ export async function bundleConfig(file: string, reader: Reader): Promise<string
       noteNeighbours(path, reader);
     const code = outputFiles[0]?.text ?? '';
     checkLimit('configBytes', code.length, file);
-    return code;
+    return scriptOf(code, file);
   } catch (error) {
     const [first] = (error as Partial<BuildFailure>).errors ?? [];
     if (!first) throw error;
@@ -55,6 +63,10 @@ function noteNeighbours(path: string, reader: Reader): void {
   const stem = path.slice(0, -extname(path).length).replace(/\/index$/, '');
   reader.depend(path, ...EXTENSIONS.map((extension) => stem + extension));
   for (const folder of [dirname(path), '.']) reader.depend(join(folder, 'package.json'), join(folder, 'tsconfig.json'));
+}
+
+function outside(path: string, kind: ImportKind): { external: true; path: string } {
+  return { external: true, path: kind === 'import-statement' ? IMPORT_MARK + path : path };
 }
 
 function leavePackagesOutside(reader: Reader): Plugin {
@@ -73,6 +85,10 @@ function leavePackagesOutside(reader: Reader): Plugin {
         contents: `module.exports = globalThis[Symbol.for(${JSON.stringify(path)})];`,
       }));
 
+      // However the config comes by `process`, it gets the build's environment.
+      bundle.onResolve({ filter: /^(?:node:)?process$/ }, () => ({ path: 'process', namespace: 'given' }));
+      bundle.onLoad({ filter: /./, namespace: 'given' }, () => ({ contents: 'module.exports = process;' }));
+
       // If the import fails, a watch must know where its file would appear.
       bundle.onResolve({ filter: /^\./ }, ({ path, resolveDir }) => {
         const stem = relative(reader.root, join(resolveDir, path));
@@ -81,12 +97,14 @@ function leavePackagesOutside(reader: Reader): Plugin {
       });
 
       bundle.onResolve({ filter: /^[^./]/ }, async ({ path, pluginData, kind, resolveDir, importer }) => {
-        if (pluginData || isBuiltin(path)) return undefined;
+        if (pluginData) return undefined;
+        if (isBuiltin(path)) return outside(path, kind);
         const found = await bundle.resolve(path, { kind, resolveDir, importer, pluginData: true });
+        if (found.external) return outside(found.path, kind);
         if (!found.path.includes('/node_modules/')) return undefined;
         // A package manager may point the name at another folder.
         reader.depend(found.path, `node_modules/${/^(?:@[^/]+\/)?[^/]+/.exec(path)?.[0]}/package.json`);
-        return { external: true, path: kind === 'require-call' ? found.path : pathToFileURL(found.path).href };
+        return outside(kind === 'require-call' ? found.path : pathToFileURL(found.path).href, kind);
       });
     },
   };

@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { messageOf, Problem, type Reader, under } from '@offload/core';
+import { type Environment, messageOf, Problem, type Reader, under } from '@offload/core';
 import * as pluginEntry from '@offload/plugin';
 import type { Profile } from './config.ts';
 import { checkLimit } from './limits.ts';
@@ -9,6 +9,8 @@ export const CONFIG_NAMES = ['ts', 'mts', 'js', 'mjs', 'json'].map((extension) =
 export function findConfigFile(reader: Reader): string {
   const [file, other] = CONFIG_NAMES.filter((name) => reader.isFile(name));
   if (file === undefined) {
+    const odd = CONFIG_NAMES.find((name) => reader.exists(name));
+    if (odd) throw new Problem(`${odd} is not a file`, { where: reader.root, fix: 'Put the config in its place.' });
     throw new Problem(`there is no offload.config.ts in ${reader.root}`, {
       fix: 'Run `offload init` to write one, or name its folder with -C.',
     });
@@ -19,13 +21,30 @@ export function findConfigFile(reader: Reader): string {
   return file;
 }
 
-let evaluations = 0;
+/** `process` with another environment. The real one is shared with the caller, and with other builds. */
+function processWith(env: Environment | undefined): NodeJS.Process {
+  if (env === undefined || env === process.env) return process;
+  const own = { env: Object.fromEntries(Object.entries(env).filter(([, value]) => value !== undefined)) };
+  const holder = (key: string | symbol): object => (key === 'env' ? own : process);
+  return new Proxy(process, {
+    get: (_, key) => Reflect.get(holder(key), key),
+    set: (_, key, value) => Reflect.set(holder(key), key, value),
+  });
+}
+
+type Evaluate = (body: string) => (process: NodeJS.Process) => Promise<{ default?: unknown } | undefined>;
 
 /** The bundle is cached, but evaluated every time: a config may read the environment or the disk. */
-export async function evaluateConfig(file: string, profile: Profile, reader: Reader): Promise<unknown> {
+export async function evaluateConfig(
+  file: string,
+  profile: Profile,
+  reader: Reader,
+  env?: Environment,
+): Promise<unknown> {
   if (file.endsWith('.json')) {
+    const text = reader.text(file) ?? '';
     try {
-      return JSON.parse(reader.text(file) ?? '');
+      return JSON.parse(text);
     } catch (error) {
       throw new Problem(messageOf(error), {
         where: file,
@@ -33,14 +52,14 @@ export async function evaluateConfig(file: string, profile: Profile, reader: Rea
       });
     }
   }
-  const code = await reader.remember(['config', reader.root, file], async (reader) =>
+  const { head, body } = await reader.remember(['config', reader.root, file], async (reader) =>
     (await import('./bundle.ts')).bundleConfig(file, reader),
   );
   Object.assign(globalThis, { [Symbol.for('offload-build/plugin')]: pluginEntry });
   try {
-    // The count keeps Node from answering with the module of an earlier evaluation.
-    const url = `data:text/javascript;base64,${Buffer.from(`${code}\n// ${evaluations++}`).toString('base64')}`;
-    const { default: exported } = (await import(url)) as { default?: { default?: unknown } };
+    const url = `data:text/javascript;base64,${Buffer.from(head).toString('base64')}`;
+    const { default: evaluate } = (await import(url)) as { default: Evaluate };
+    const exported = await evaluate(body)(processWith(env));
     // CommonJS that a compiler made from `export default`.
     const config = exported?.default ?? exported;
     return await (typeof config === 'function' ? config({ profile }) : config);
@@ -48,6 +67,7 @@ export async function evaluateConfig(file: string, profile: Profile, reader: Rea
     if (error instanceof Problem) throw error;
     throw new Problem(`the config threw: ${messageOf(error).replace(/data:text\/javascript\S+/g, file)}`, {
       where: file,
+      cause: error,
     });
   }
 }
