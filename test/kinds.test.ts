@@ -365,3 +365,22 @@ for (const [{ test }, example, program, device] of [
     expect(await box.output(`build/release/${program}`)).toMatch(/no GPU was found|correct/);
   });
 }
+
+test.each(['a.cfg', '--in=a.cfg', '--set=key=a.cfg', '--in=x,a.cfg', '-fa.cfg', '@a.cfg'])(
+  'a command runs again when the file in its argument %s comes, changes or goes',
+  async (arg) => {
+    const run = ['sh', '-c', '(cat a.cfg || printf none) > build/gen/o 2> /dev/null', '-', arg, '--out=build/gen'];
+    const box = tinyProject({}, { targets: { g: { kind: 'command', run, outputs: ['build/gen/o'] } } });
+    for (const [change, expected] of [
+      [{}, 'none'],
+      [{ 'a.cfg': 'one' }, 'one'],
+      [{ 'a.cfg': 'two' }, 'two'],
+      [{ 'a.cfg': null }, 'none'],
+    ]) {
+      box.write(change);
+      await box.build();
+      expect(box.read('build/gen/o')).toBe(expected);
+      expect((await box.build()).jobs).toEqual([]);
+    }
+  },
+);

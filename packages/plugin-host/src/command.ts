@@ -5,6 +5,7 @@ import { findProgram, type Kind, type Plan, projectPath, type Reader, type Targe
 const KEYED = /^(?:LD_LIBRARY_PATH|PYTHONPATH|NODE_PATH|NODE_OPTIONS|SOURCE_DATE_EPOCH)$/;
 /** And these only let it find its way. */
 const UNKEYED = ['PATH', 'HOME'];
+const LONGEST_PATH = 4096;
 
 export const command: Kind = {
   keys: ['run', 'inputs', 'outputs'],
@@ -31,15 +32,16 @@ export const command: Kind = {
     if (both) target.fail('outputs', `${both} is both an input and an output`, 'Write to another file.');
     const inputs = [...new Set([...listed, ...needs])].filter((path) => !outputs.includes(path));
     const env = pickVariables(target.env, KEYED);
+    /** An output, or a folder on the way to one. */
+    const isMade = (path: string): boolean =>
+      outputs.some((output) => `${output}/`.startsWith(`${projectPath(target.root, path)}/`));
 
     const plan = (reader: Reader): Plan => {
       const tool = findProgram(program, target.env.PATH, reader);
       if (!tool)
         return { jobs: [], refused: 1, stderr: `error: ${target.name} can't run ${program}: it was not found\n` };
-      // A script that is named on the command line is an input, listed or not.
-      const named = args.filter(
-        (arg) => reader.peek(arg) === 'file' && !outputs.includes(projectPath(target.root, arg)),
-      );
+      // A file that is named on the command line is an input, listed or not, and also once it appears.
+      const named = args.flatMap(pathsIn).filter((path) => !isMade(path) && reader.isFile(path));
       const job = {
         step: 'run',
         tool: projectPath(target.root, tool),
@@ -53,6 +55,16 @@ export const command: Kind = {
     return { commands: [{ target: target.name, step: 'run', recipe, needs, outputs, plan }], outputs };
   },
 };
+
+/** What an argument may name: as a whole, or as in `--in=a`, `--set=key=a`, `--in=a,b`, `-fa` and `@a`. */
+function pathsIn(arg: string): string[] {
+  if (arg.length > LONGEST_PATH) return [];
+  const values = [arg, arg.replace(/^(?:-\w|@)/, ''), arg.replace(/^[^=]*=/, ''), arg.replace(/^.*=/, '')];
+  return [...new Set([...values, ...values.flatMap((value) => value.split(','))])].filter(
+    // What `/dev/stdout` leads to here is not what the command will find.
+    (path) => path !== '' && !path.endsWith('/') && !/^\/dev\/(?:std|fd\/)/.test(path),
+  );
+}
 
 function stringList(target: Target, key: string, example: string, fallback?: string[]): string[] {
   const value = target.config[key] ?? fallback;
