@@ -9,6 +9,8 @@ import { initCommand } from './commands/init.ts';
 import { inspectCommand } from './commands/inspect.ts';
 import { cacheCommand, cleanCommand } from './commands/tidy.ts';
 import { watchCommand } from './commands/watch.ts';
+import { interrupt } from './interrupt.ts';
+import { guardOutput } from './output.ts';
 import { jsonReporter } from './reporters/reporter.ts';
 import { styleFor } from './style.ts';
 import { describeError } from './wording.ts';
@@ -25,6 +27,9 @@ const COMMANDS: Record<string, Subcommand> = {
   cache: cacheCommand,
   clean: cleanCommand,
 };
+
+/** How long the work under way gets to end its processes, after an error outside it. */
+const GRACE_MS = 5000;
 
 const isHelp = (word: string | undefined): boolean => word === '--help' || word === '-h';
 
@@ -51,14 +56,41 @@ function print(text: string): number {
 }
 
 export async function main(argv: string[]): Promise<number> {
-  // A reader such as `head` may leave early. The build goes on without it.
-  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+  const isLauncher = argv[0] === 'cc';
+  let failure: number | undefined;
+
+  /** Only the first error is told, since the others follow from it. */
+  function fail(error: unknown, status: number, asJson = !isLauncher && argv.includes('--json')): number {
+    if (failure !== undefined) return failure;
+    if (asJson) jsonReporter()(errorEvent(error));
+    else process.stderr.write(describeError(errorEvent(error), styleFor(process.stderr)));
+    process.exitCode = failure = status;
+    return status;
+  }
+  function stop(): void {
+    interrupt();
+    setTimeout(() => process.exit(failure), GRACE_MS).unref();
+  }
+
+  guardOutput((cause) => {
+    fail(new Problem(`can't write to standard output: ${cause.message}`, { cause }), EXIT_STATUS.failed, false);
+    if (!isLauncher) stop();
+  });
+  // Such as from a plugin's timer. The launcher answers it with a pass-through, which nothing may then disturb.
+  process.on('uncaughtException', (error) => {
+    if (isLauncher) return;
+    fail(error, EXIT_STATUS.failed);
+    stop();
+  });
+  const stuck = new Promise<never>((_, reject) =>
+    process.once('beforeExit', () =>
+      reject(new Problem('the config or a plugin waits for a promise that never settles')),
+    ),
+  );
   try {
-    return await dispatch(argv);
+    const status = await Promise.race([dispatch(argv), stuck]);
+    return failure ?? status;
   } catch (error) {
-    const event = errorEvent(error);
-    if (argv[0] !== 'cc' && argv.includes('--json')) jsonReporter()(event);
-    else process.stderr.write(describeError(event, styleFor(process.stderr)));
-    return error instanceof Problem ? EXIT_STATUS.invalid : EXIT_STATUS.failed;
+    return fail(error, error instanceof Problem ? EXIT_STATUS.invalid : EXIT_STATUS.failed);
   }
 }

@@ -52,8 +52,8 @@ export function describeJob({
   return printable(`${step} ${source ?? target}${arch ? ` (${arch})` : ''}`);
 }
 
-export function describeError({ message, where, fix }: EventOf<'error'>, style: Style): string {
-  const details = [where, fix].flatMap((line) => (line ? `  ${line}\n` : []));
+export function describeError({ message, where, fix, stack }: EventOf<'error'>, style: Style): string {
+  const details = [where, fix, stack].flatMap((line) => (line ? `  ${line}\n` : []));
   return `${style.red('error:')} ${printable(`${message}\n${details.join('')}`)}`;
 }
 

@@ -57,12 +57,17 @@ async function cc(argv: string[]): Promise<number> {
 
 /** `OFFLOAD_LOG` names a file that gets a JSON line for each event, since the launcher itself must stay quiet. */
 function openLog(path: string | undefined, argv: string[]): (event: object) => void {
-  if (!path) return () => {};
-  return (event) =>
-    appendFileSync(
-      path,
-      `${JSON.stringify('reason' in event && !('id' in event) ? { ...event, command: argv } : event)}\n`,
-    );
+  let writable = true;
+  return (event) => {
+    if (!path || !writable) return;
+    const entry = 'reason' in event && !('id' in event) ? { ...event, command: argv } : event;
+    try {
+      appendFileSync(path, `${JSON.stringify(entry)}\n`);
+    } catch (error) {
+      writable = false;
+      process.stderr.write(`offload: can't write OFFLOAD_LOG: ${errorEvent(error).message}\n`);
+    }
+  };
 }
 
 function passThrough([program = '', ...args]: string[]): Promise<number> {

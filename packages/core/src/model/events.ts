@@ -58,6 +58,8 @@ export interface ErrorEvent {
   message: string;
   where?: string;
   fix?: string;
+  /** Only with `OFFLOAD_STACK=1`. */
+  stack?: string;
 }
 
 /** Jobs are counted ahead from the last build, so `total` and `remainingMs` are estimates. */

@@ -1,9 +1,14 @@
 import { CommandGraph } from '@offload/core';
+import { guardListener } from './listener.ts';
 import type { BuildOptions, BuiltIns, Summary } from './options.ts';
 import { withSession } from './session.ts';
 import { summarize, summarizeTargets } from './summary.ts';
 
 export function buildProject(options: BuildOptions, builtIns: BuiltIns): Promise<Summary> {
+  return guardListener(options, (guarded) => buildOnce(guarded, builtIns));
+}
+
+function buildOnce(options: BuildOptions, builtIns: BuiltIns): Promise<Summary> {
   return summarize(options, (progress) =>
     withSession(options, builtIns, async (session) => {
       const reader = session.reader();

@@ -1,4 +1,4 @@
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { relative, resolve } from 'node:path';
 import {
@@ -9,6 +9,7 @@ import {
   CommandGraph,
   type Environment,
   findProgram,
+  messageOf,
   Problem,
   type Scope,
   shortName,
@@ -17,8 +18,10 @@ import type { Driver, OpenedCommand, PassThrough, Plugin } from '@offload/plugin
 import { evaluateConfig } from '../config/load.ts';
 import { pluginsOf } from '../config/schema.ts';
 import { driversOf, firstAnswer } from '../targets/drivers.ts';
+import { isPluginFault } from '../targets/plugin-calls.ts';
 import type { BuildEvent, BuiltIns } from './options.ts';
 import { type Session, withSession } from './session.ts';
+import { followSignal } from './signals.ts';
 
 export interface LaunchOptions {
   env: Environment;
@@ -33,7 +36,26 @@ export type Launched = { status: number } | PassThrough;
 const DESCRIPTOR = /(?:^|[=,@]|^-\w+)\/(?:dev\/(?:std(?:in|out|err)$|fd\/)|proc\/(?:self|thread-self|\d+)\/)/;
 
 /** Runs one compiler command of another build tool through the same graph and cache as a project's commands. */
-export function launchCommand(
+export async function launchCommand(
+  argv: readonly string[],
+  options: LaunchOptions,
+  builtIns: BuiltIns,
+): Promise<Launched> {
+  // The process is the launcher's alone, so an error that nothing catches is trouble of ours too.
+  const { signal, abort, release } = followSignal(options.signal);
+  process.on('uncaughtException', abort);
+  try {
+    return await launchInSession(argv, { ...options, signal }, builtIns);
+  } catch (error) {
+    if (options.signal.aborted || !(signal.aborted || isPluginFault(error))) throw error;
+    return { passThrough: messageOf(signal.aborted ? signal.reason : error) };
+  } finally {
+    process.off('uncaughtException', abort);
+    release();
+  }
+}
+
+function launchInSession(
   argv: readonly string[],
   { env, signal, onEvent }: LaunchOptions,
   builtIns: BuiltIns,
@@ -86,7 +108,7 @@ async function pluginsFor(session: Session, { plugins }: BuiltIns): Promise<read
   const reader = session.reader();
   const file = relative(reader.root, path);
   if (!reader.isFile(file)) throw new Problem(`${path} is not a file`, { where: 'OFFLOAD_CONFIG' });
-  return pluginsOf(await evaluateConfig(file, session.selection.profile, reader), file, plugins);
+  return pluginsOf(await evaluateConfig(file, session.selection.profile, reader, session.request.env), file, plugins);
 }
 
 async function open(
@@ -96,6 +118,8 @@ async function open(
 ): Promise<OpenedCommand | PassThrough> {
   const { env, exact } = session.selection;
   const reader = session.reader();
+  if (env.OFFLOAD_BASE_DIR && !existsSync(env.OFFLOAD_BASE_DIR))
+    return { passThrough: `OFFLOAD_BASE_DIR names ${env.OFFLOAD_BASE_DIR}, which does not exist` };
   const baseDir = env.OFFLOAD_BASE_DIR ? realpathSync(env.OFFLOAD_BASE_DIR) : undefined;
   // Such a file may be there to be read only once, and only by the caller's own child.
   const stream = args.find(

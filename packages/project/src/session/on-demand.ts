@@ -58,7 +58,7 @@ export class OnDemand {
         for (const path of changed) files.forget(path);
       }
     } catch (error) {
-      this.#messages.push(errorEvent(error));
+      this.#messages.push(errorEvent(error, this.#session.request.env));
     }
     // Other demands are being built beside this one.
     const messages = this.#messages.filter((event) => !('target' in event) || own.has(event.target));

@@ -1,5 +1,6 @@
 import { type Machine, Problem, type Request } from '@offload/core';
 import type { Plugin, RemoteRequest } from '@offload/plugin';
+import { calling, guarded } from '../targets/plugin-calls.ts';
 
 /** Gives the machine the first remote cache that a plugin offers and, if asked for, the first executor. */
 export function attachRemotes(
@@ -15,8 +16,14 @@ export function attachRemotes(
     warned = true;
   };
   const request: RemoteRequest = { ...settings, env, signal, warn };
-  const first = <T>(offer: (plugin: Plugin) => T | undefined): T | undefined =>
-    plugins.reduce<T | undefined>((found, plugin) => found ?? offer(plugin), undefined);
+  const first = <T extends object>(offer: (plugin: Plugin) => T | undefined): T | undefined => {
+    for (const plugin of plugins) {
+      const what = `the plugin "${plugin.name}"`;
+      const offered = calling(what, () => offer(plugin));
+      if (offered) return guarded(what, offered);
+    }
+    return undefined;
+  };
   const cache = first((plugin) => plugin.cache?.(request));
   const executor = execute ? first((plugin) => plugin.executor?.(request)) : undefined;
   if (execute && !executor) {

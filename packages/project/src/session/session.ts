@@ -29,6 +29,7 @@ import { calling } from '../targets/plugin-calls.ts';
 import { type LoadedConfig, type Project, planProject, type Selection } from '../targets/project.ts';
 import type { BuildOptions, BuiltIns } from './options.ts';
 import { attachRemotes } from './remotes.ts';
+import { followSignal } from './signals.ts';
 import { removeStaleOutputs } from './stale-outputs.ts';
 
 const OPTIONS = "the plugin's options";
@@ -55,6 +56,17 @@ export async function withSession<T>(
   }
 }
 
+function realFolder(path: string): string {
+  try {
+    if (statSync(path).isDirectory()) return realpathSync(path);
+  } catch (error) {
+    const { code, syscall } = error as NodeJS.ErrnoException;
+    if (syscall === 'uv_cwd') throw new Problem('the working folder is gone', { fix: 'Change to one that exists.' });
+    if (code !== 'ENOENT' && code !== 'ENOTDIR') throw error;
+  }
+  throw new Problem(`there is no folder ${resolve(path)}`, { where: '-C' });
+}
+
 /** One folder, open for building: the steps that `build` takes once, and `watch` again and again. */
 export class Session implements Scope {
   readonly machine: Machine;
@@ -64,6 +76,7 @@ export class Session implements Scope {
   readonly #options: BuildOptions;
   readonly #builtIns: BuiltIns;
   readonly #lasting: boolean;
+  readonly #releaseSignal: () => void;
   #plugins: readonly Plugin[] = [];
   #lock: { outDir: string; release(): void } | undefined;
   /** The project whose commands compile_commands.json holds. */
@@ -81,8 +94,7 @@ export class Session implements Scope {
       throw new Problem(`${jobs} is not a number of jobs`, { where: '-j', fix: 'Give a whole number, 1 or more.' });
     if (options.verify && (options.cache === false || options.dryRun))
       throw new Problem('--verify compares the cache with a fresh run, so it needs both');
-    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory())
-      throw new Problem(`there is no folder ${resolve(cwd)}`, { where: '-C' });
+    const root = realFolder(cwd);
 
     this.#options = options;
     this.#builtIns = builtIns;
@@ -94,8 +106,10 @@ export class Session implements Scope {
       archs: options.archs ?? [],
       exact: Boolean(options.exact || options.remoteExec),
     };
-    this.request = { env, signal: options.signal, emit: (event) => options.onEvent?.(event) };
-    const place = { root: realpathSync(cwd), version: builtIns.version, cache: options.cache, jobs, pool };
+    const { signal, release } = followSignal(options.signal);
+    this.#releaseSignal = release;
+    this.request = { env, signal, emit: (event) => options.onEvent?.(event) };
+    const place = { root, version: builtIns.version, cache: options.cache, jobs, pool };
     ({ machine: this.machine, checkout: this.checkout } = openScope(place, this.request));
   }
 
@@ -110,7 +124,7 @@ export class Session implements Scope {
     const isAbsent = extra && !CONFIG_NAMES.some((name) => reader.isFile(name));
     const file = isAbsent ? OPTIONS : findConfigFile(reader);
     const { config: own, plugins } = validateConfig(
-      isAbsent ? { targets: {} } : await evaluateConfig(file, profile, reader),
+      isAbsent ? { targets: {} } : await evaluateConfig(file, profile, reader, this.#options.env),
       file,
       builtIn,
     );
@@ -132,16 +146,24 @@ export class Session implements Scope {
       attachRemotes(this.machine, this.request, offering, { ...settings, lasting: this.#lasting }, { execute, dryRun });
       this.#connected = [settings.remote, offering];
     }
-    await this.#disposePlugins();
-    this.#plugins = plugins;
+    await this.#replacePlugins(plugins);
   }
 
   /** Waits for any other build in the same output folder, and takes up the state that it left. */
-  async enter({ outDir }: LoadedConfig): Promise<void> {
+  async enter({ outDir, file }: LoadedConfig): Promise<void> {
     if (this.#lock?.outDir === outDir) return;
     this.leave();
     const { checkout, request } = this;
     const folder = resolve(checkout.root, outDir);
+    if (statSync(folder, { throwIfNoEntry: false })?.isDirectory() === false) {
+      // So that a watch sees it go.
+      checkout.files.forget(outDir);
+      checkout.files.fact(outDir);
+      throw new Problem(`the output folder ${outDir} is a file`, {
+        where: `${file}: outDir`,
+        fix: 'Remove it, or name another folder.',
+      });
+    }
     if (!this.#options.dryRun) mkdirSync(folder, { recursive: true });
     let waited = false;
     const release = await lock(checkout.files.exists(folder) ? realpathSync(folder) : folder, request.signal, () => {
@@ -226,11 +248,18 @@ export class Session implements Scope {
 
   async close(): Promise<void> {
     this.leave();
-    await this.machine.close();
-    await this.#disposePlugins();
+    try {
+      await this.machine.close();
+    } finally {
+      this.#releaseSignal();
+      await this.#replacePlugins([]);
+    }
   }
 
-  async #disposePlugins(): Promise<void> {
-    for (const plugin of this.#plugins) await calling(`the plugin "${plugin.name}"`, () => plugin.dispose?.());
+  /** A plugin that fails to dispose is gone all the same, or a watch could never load another config. */
+  async #replacePlugins(plugins: readonly Plugin[]): Promise<void> {
+    const old = this.#plugins;
+    this.#plugins = plugins;
+    for (const plugin of old) await calling(`the plugin "${plugin.name}"`, () => plugin.dispose?.());
   }
 }

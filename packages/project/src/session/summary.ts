@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
-import { type ErrorEvent, type JobCounts, noJobs, Problem } from '@offload/core';
+import { inspect } from 'node:util';
+import { type Environment, type ErrorEvent, type JobCounts, messageOf, noJobs, Problem } from '@offload/core';
 import type { Project } from '../targets/project.ts';
 import type { BuildOptions, Summary, TargetSummary } from './options.ts';
 
@@ -18,16 +19,19 @@ export function summarizeTargets({ targets }: Project, root: string): TargetSumm
   }));
 }
 
-/** The event for an error that the user can mend. Any other error is a bug of ours, and is thrown on. */
-export function errorEvent(error: unknown): ErrorEvent {
-  if (error instanceof Problem) return { type: 'error', message: error.message, where: error.where, fix: error.fix };
-  if (error instanceof Error && 'syscall' in error) return { type: 'error', message: error.message };
-  throw error;
+/** The event for any error. It holds a stack only on request. */
+export function errorEvent(error: unknown, env: Environment = process.env): ErrorEvent {
+  const event: ErrorEvent = { type: 'error', message: messageOf(error) };
+  if (env.OFFLOAD_STACK === '1') event.stack = inspect(error);
+  if (error instanceof Problem) return { ...event, where: error.where, fix: error.fix };
+  if (error instanceof Error && 'syscall' in error) return event;
+  const fix = 'This is a bug in a plugin or in offload. OFFLOAD_STACK=1 shows where.';
+  return { ...event, message: `unexpected error: ${event.message}`, fix };
 }
 
 /** Runs one build's steps, and turns however they end into a summary. */
 export async function summarize(
-  { signal, onEvent }: BuildOptions,
+  { signal, env, onEvent }: BuildOptions,
   steps: (report: (progress: Progress) => void) => Promise<boolean>,
 ): Promise<Summary> {
   const start = performance.now();
@@ -39,7 +43,7 @@ export async function summarize(
   try {
     status = (await steps(report)) ? 'built' : 'failed';
   } catch (error) {
-    const event = signal?.aborted ? undefined : errorEvent(error);
+    const event = signal?.aborted ? undefined : errorEvent(error, env);
     if (event) onEvent?.(event);
     status = error instanceof Problem ? 'invalid' : 'failed';
   }

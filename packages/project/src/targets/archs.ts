@@ -1,5 +1,6 @@
 import { compareArchs, Problem } from '@offload/core';
 import type { Platform, RequestedArch } from '@offload/plugin';
+import { calling } from './plugin-calls.ts';
 
 export interface Arch extends RequestedArch {
   /** None for `native`, which every platform resolves for itself. */
@@ -26,10 +27,12 @@ function parseArch(word: string, where: string, platforms: readonly Platform[]):
   const text = word.toLowerCase();
   if (text === 'native') return { name: text, where };
   for (const platform of platforms) {
-    const name = platform.archs?.parse(text);
+    const name = calling(`the toolchain "${platform.name}"`, () => platform.archs?.parse(text), where);
     if (name !== undefined) return { name, where, platform: platform.name };
   }
-  const guesses = platforms.flatMap((platform) => platform.archs?.suggest(text) ?? []);
+  const guesses = platforms.flatMap(
+    (platform) => calling(`the toolchain "${platform.name}"`, () => platform.archs?.suggest(text), where) ?? [],
+  );
   const examples = platforms.flatMap((platform) => platform.archs?.example ?? []);
   const fix =
     guesses.length > 0 ? `Did you mean ${guesses.join(' or ')}?` : `Write it like ${examples.join(', ')} or native.`;

@@ -27,7 +27,7 @@ export function invocationOf(command: DriverCommand, drivers: readonly Driver[])
     async plan(reader) {
       const plan = await firstAnswer(drivers, async (driver) => {
         const own = await driver.plan?.(command, reader);
-        return own && checkedPlan(own);
+        return own && checkedPlan(own, `the driver "${driver.name}"`);
       });
       if (plan) return plan;
       throw new Problem(`no driver knows ${argv[0]}`);

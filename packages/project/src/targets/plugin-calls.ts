@@ -1,12 +1,22 @@
 import { type Job, messageOf, type Plan, Problem, type Reader } from '@offload/core';
 import type { Invocation, Platform, Toolchain, ToolchainRequest } from '@offload/plugin';
 
+const faults = new WeakSet<object>();
+
+/** Whether an error is a plugin's accident, and not its advice to the user. */
+export function isPluginFault(error: unknown): error is Problem {
+  return error instanceof Problem && faults.has(error);
+}
+
 /** Calls a plugin's code, and turns what it throws into an error that names it. */
 export function calling<T>(what: string, work: () => T, where?: string): T {
   const blame = (error: unknown): never => {
     const isOurs =
       error instanceof Problem || (error instanceof Error && (error.name === 'AbortError' || 'syscall' in error));
-    throw isOurs ? error : new Problem(`${what} failed: ${messageOf(error)}`, { where });
+    if (isOurs) throw error;
+    const fault = new Problem(`${what} failed: ${messageOf(error)}`, { where, cause: error });
+    faults.add(fault);
+    throw fault;
   };
   try {
     const result = work();
@@ -16,16 +26,57 @@ export function calling<T>(what: string, work: () => T, where?: string): T {
   }
 }
 
+/** An object that a plugin gave, whose methods' errors name that plugin. */
+export function guarded<T extends object>(what: string, given: T): T {
+  // An empty target, since a proxy may not stand in for the members of a frozen one.
+  return new Proxy({} as T, {
+    get(_, key) {
+      const member: unknown = calling(what, () => Reflect.get(given, key));
+      return typeof member === 'function'
+        ? (...args: unknown[]) => calling(what, () => member.apply(given, args))
+        : member;
+    },
+  });
+}
+
 /** For what a plugin gave, which no type checker may have seen. */
 export function expectShape(holds: unknown, shape: string): void {
   if (!holds) throw new Error(`it did not return ${shape}`);
 }
 
-export function checkedPlan(plan: Plan): Plan {
+/** Checks a plugin's plan, and makes its hooks' errors name that plugin. */
+export function checkedPlan(plan: Plan, what: string): Plan {
   const isJob = (job: Job): boolean =>
     typeof job?.tool === 'string' && Array.isArray(job.args) && Array.isArray(job.outputs);
   expectShape(Array.isArray(plan?.jobs) && plan.jobs.every(isJob), '{ jobs }, each with a tool, args and outputs');
-  return plan;
+  const { trace, explore, travel, builtIns, next } = guarded(what, plan);
+  // A hook that is left out must stay so, since that of an earlier stage then holds.
+  return {
+    ...plan,
+    ...(trace && { trace }),
+    ...(explore && { explore }),
+    ...(travel && { travel }),
+    ...(builtIns && { builtIns: guarded(what, builtIns) }),
+    ...(next && { next: checkedNext(next, what) }),
+  };
+}
+
+function checkedNext(next: NonNullable<Plan['next']>, what: string): NonNullable<Plan['next']> {
+  return async (reader, fetch) => {
+    // What `fetch` throws is the engine's own, and must reach it as it is.
+    const thrown = new Set<unknown>();
+    const noting = (temp: string): Promise<string> =>
+      fetch(temp).catch((error: unknown) => {
+        thrown.add(error);
+        throw error;
+      });
+    try {
+      const plan = await next(reader, noting);
+      return calling(what, () => checkedPlan(plan, what));
+    } catch (error) {
+      throw isPluginFault(error) && thrown.has(error.cause) ? error.cause : error;
+    }
+  };
 }
 
 /** Asks a platform for a toolchain, whose later errors name that platform too. */
@@ -35,7 +86,7 @@ export function findToolchain(platform: Platform, request: ToolchainRequest, rea
     calling(what, () => {
       const made = work();
       expectShape(Array.isArray(made?.argv) && typeof made.plan === 'function', '{ argv, recipe, plan }');
-      return { ...made, plan: (reader) => calling(what, async () => checkedPlan(await made.plan(reader))) };
+      return { ...made, plan: (reader) => calling(what, async () => checkedPlan(await made.plan(reader), what)) };
     });
   return calling(what, async (): Promise<Toolchain> => {
     const found = await platform.find(request, reader);

@@ -131,7 +131,7 @@ function planWith(kind: Kind, target: ResolvedTarget, name: string, where: strin
   const what = `the plugin for "${name}"`;
   const guarded = (command: Command): Command => ({
     ...command,
-    plan: (reader) => calling(what, async () => checkedPlan(await command.plan(reader)), where),
+    plan: (reader) => calling(what, async () => checkedPlan(await command.plan(reader), what), where),
   });
   return calling(
     what,
