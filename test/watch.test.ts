@@ -1,12 +1,22 @@
-import { existsSync, readFileSync, renameSync, symlinkSync, utimesSync } from 'node:fs';
+import { cpSync, existsSync, linkSync, readFileSync, renameSync, statSync, symlinkSync, utimesSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { describeJob, jsonLines, kernel, main, TINY, tinyConfig, tinyProject } from './support/index.ts';
+import {
+  describeJob,
+  jsonLines,
+  kernel,
+  main,
+  OFFLOAD,
+  sandbox,
+  TINY,
+  tinyConfig,
+  tinyProject,
+} from './support/index.ts';
 
 const ONE_ARCH = { archs: ['gfx90a'] };
 const isAlive = (pid) => existsSync(`/proc/${pid}`) && !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
 
-function startWatch(box, args = []) {
-  const running = box.startOffload(['watch', '--json', ...args]);
+function startWatch(box, args = [], options = {}) {
+  const running = box.startOffload(['watch', '--json', ...args], options);
   onTestFinished(() => running.child.kill('SIGINT') && running.done);
   let taken = 0;
   /** The events since the last call, up to the first that matches. */
@@ -30,7 +40,13 @@ function startWatch(box, args = []) {
     expect(ok, JSON.stringify(events)).toBe(true);
     return box.output('build/release/app');
   }
-  return { ...running, upTo, built, after };
+  /** The same for a change of several steps, between which it may build. */
+  async function reaches(value, change) {
+    await (typeof change === 'function' ? change() : box.write(change));
+    const printed = () => box.output('build/release/app').catch(() => undefined);
+    while (!(await built()).ok || (await printed()) !== String(value));
+  }
+  return { ...running, upTo, built, after, reaches };
 }
 
 test('it follows edits, atomic saves, headers, shadowing files, and new, renamed and deleted sources', async () => {
@@ -255,4 +271,115 @@ test('--exec ends what its last run left in the background', async () => {
   box.write({ 'src/a.hip': kernel('a', '3') });
   const second = await sleeper(3);
   expect([isAlive(first), isAlive(second)]).toEqual([false, true]);
+});
+
+const PRINTS = '#include "v.h"\nint printf(const char *, ...);\nint main() { printf("%d", V + N); }';
+const header = (value) => `#define V ${value}`;
+function folderProject() {
+  return sandbox({
+    'offload.config.mjs': `import { N } from './conf/deep/n.mjs';
+      export default { includes: ['a/b/inc'], defines: { N }, targets: { app: { kind: 'executable', sources: ['src/**/*.c'] } } };`,
+    'conf/deep/n.mjs': 'export const N = 0;',
+    'a/b/inc/v.h': header(1),
+    'src/deep/m.c': PRINTS,
+  });
+}
+
+test.each([
+  ['events', {}],
+  ['polling', { CHOKIDAR_USEPOLLING: '1' }],
+])('with %s, it sees into folders that went and came back', async (_, env) => {
+  const box = folderProject();
+  const { reaches, built } = startWatch(box, [], { env });
+  const failsAfter = async (change) => {
+    box.write(change);
+    while ((await built()).ok);
+  };
+  await reaches(1, {});
+  // As a branch switch does, where the header moves.
+  await reaches(2, { a: null, 'src/deep/v.h': header(2) });
+  await reaches(3, { 'src/deep/v.h': null, 'a/b/inc/v.h': header(3) });
+  await reaches(4, { 'a/b/inc/v.h': header(4) });
+  // At once, so that the new folders may get the old inodes.
+  await reaches(5, { a: null, 'a/b/inc/v.h': header(5) });
+  await reaches(6, { 'a/b/inc/v.h': header(6) });
+
+  await failsAfter({ src: null });
+  await reaches(7, { 'src/deep/m.c': PRINTS.replace('+ N', '+ N + 1') });
+  await reaches(6, { 'src/deep/m.c': PRINTS });
+  await failsAfter({ conf: null });
+  await reaches(16, { 'conf/deep/n.mjs': 'export const N = 10;' });
+  await reaches(26, { 'conf/deep/n.mjs': 'export const N = 20;' });
+  await reaches(26, { build: null });
+  await reaches(26, { 'build/release/app': null });
+});
+
+test('it sees into a folder that is replaced by a rename or a link, and writes through a hard link', async () => {
+  const box = folderProject();
+  const { reaches } = startWatch(box);
+  await reaches(1, {});
+  box.write({ 'new/inc/v.h': header(2), '../far/inc/v.h': header(4) });
+  renameSync(box.path('a/b'), box.path('old'));
+  await reaches(2, () => renameSync(box.path('new'), box.path('a/b')));
+  await reaches(3, { 'a/b/inc/v.h': header(3) });
+  box.write({ 'a/b': null });
+  await reaches(4, () => symlinkSync('../../far', box.path('a/b')));
+  await reaches(5, { '../far/inc/v.h': header(5) });
+  await reaches(6, { 'a/b': null, 'a/b/inc/v.h': header(6) });
+  linkSync(box.path('a/b/inc/v.h'), box.path('../twin.h'));
+  await reaches(7, { '../twin.h': header(7) });
+});
+
+test.each(['moved', 'removed'])("it says when the project's folder is %s, and goes on when it is back", async (how) => {
+  const box = folderProject();
+  cpSync(box.root, box.path('../next'), { recursive: true });
+  box.write({ '../next/a/b/inc/v.h': header(2) });
+  const { reaches, upTo, until } = startWatch(box, ['--exec', 'echo "ran $(build/release/app)"']);
+  await reaches(1, {});
+  if (how === 'moved') renameSync(box.root, box.path('../old'));
+  else box.write({ '.': null });
+  await upTo((event) => event.message === `the project's folder ${box.root} is gone`);
+  await reaches(2, () => renameSync(box.path('../next'), box.root));
+  await reaches(3, { 'a/b/inc/v.h': header(3) });
+  await until(({ stderr }) => stderr.includes('ran 3'));
+});
+
+test('at the limit of watches, it says so and polls', async () => {
+  const box = folderProject();
+  // The limit is that of a user namespace of its own.
+  const limited = 'echo 3 > /proc/sys/user/max_inotify_watches && exec "$@"';
+  const { child, done, until } = box.start(['unshare', '-r', 'sh', '-c', limited, '-', OFFLOAD, 'watch']);
+  onTestFinished(() => child.kill('SIGINT') && done);
+  await until(({ stderr }) => /polls for changes.*fs\.inotify\.max_user_watches/.test(stderr));
+  await until(({ stdout }) => stdout.includes('built app'));
+  box.write({ 'a/b/inc/v.h': header(2) });
+  await until(({ stdout }) => stdout.split('built app').length > 2);
+  expect(await box.output('build/release/app')).toBe('2');
+});
+
+test('it frees old configs and memos, and the build state does not grow', async () => {
+  const config = (round) => `
+    export const ballast = { round: ${round} };
+    (globalThis.configs ??= []).push(new WeakRef(ballast));
+    const plan = async (target) => ({ outputs: ['build/o'], commands: [{
+      target: 'o', step: 'write', recipe: ballast.round, needs: [], outputs: ['build/o'],
+      async plan(reader) {
+        const memo = await reader.remember(ballast.round, () => ({ text: 'x'.repeat(10000) }));
+        (globalThis.memos ??= []).push(new WeakRef(memo));
+        gc();
+        const alive = [configs, memos].map((refs) => refs.filter((ref) => ref.deref()).length);
+        return { jobs: [], write: { 'build/o': JSON.stringify(alive) } };
+      } }] });
+    export default { plugins: [{ name: 'p', kinds: { k: { sourcesOptional: true, plan } } }], targets: { o: { kind: 'k' } } };`;
+  const box = sandbox({ 'offload.config.mjs': config(0) });
+  const { child, done, until } = box.start([process.execPath, '--expose-gc', OFFLOAD, 'watch']);
+  onTestFinished(() => child.kill('SIGINT') && done);
+  for (let round = 1; round <= 30; round++) {
+    await until(({ stdout }) => stdout.split('built o').length > round);
+    if (round < 30) box.write({ 'offload.config.mjs': config(round) });
+  }
+  const [configs, memos] = JSON.parse(box.read('build/o'));
+  expect(configs).toBeLessThan(4);
+  expect(memos).toBeLessThan(12);
+  expect(statSync(box.path('build/.offload/release/state')).size).toBeLessThan(20000);
 });

@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
+import { resolve } from 'node:path';
 import { watch } from '@offload/api';
 import { killTree, strayProcesses } from '@offload/api/internal';
 import type { Subcommand } from '../arguments.ts';
@@ -19,7 +20,9 @@ export const watchCommand: Subcommand = {
     const options = buildOptionsFrom(args);
     const report = await reporterFor(args);
     const command = args.value('exec');
-    const program = command === undefined ? undefined : new Program(command, options.cwd, args.has('json'));
+    // By its path, since the folder may be replaced.
+    const program =
+      command === undefined ? undefined : new Program(command, resolve(options.cwd ?? '.'), args.has('json'));
     const summary = await watch({
       ...options,
       signal,
@@ -27,8 +30,7 @@ export const watchCommand: Subcommand = {
         report(event);
         if (event.type === 'summary' && event.ok && !signal.aborted) program?.restart();
       },
-    });
-    await program?.stop();
+    }).finally(() => program?.stop());
     return EXIT_STATUS[signal.aborted ? 'interrupted' : summary.status];
   },
 };
@@ -36,12 +38,12 @@ export const watchCommand: Subcommand = {
 /** The user's `--exec`. One run ends before the next starts. */
 class Program {
   readonly #command: string;
-  readonly #cwd: string | undefined;
+  readonly #cwd: string;
   readonly #json: boolean;
   #child: ChildProcess | undefined;
   #turn: Promise<void> = Promise.resolve();
 
-  constructor(command: string, cwd: string | undefined, json: boolean) {
+  constructor(command: string, cwd: string, json: boolean) {
     this.#command = command;
     this.#cwd = cwd;
     this.#json = json;

@@ -1,5 +1,7 @@
+import { existsSync } from 'node:fs';
 import { normalize } from 'node:path';
-import { type Build, type BuildResult, CommandGraph, type JobCounts, noJobs } from '@offload/core';
+import { type Build, type BuildResult, CommandGraph, type JobCounts, noJobs, Problem } from '@offload/core';
+import { guardListener } from '../session/listener.ts';
 import type { BuiltIns, Summary, WatchOptions } from '../session/options.ts';
 import { type Session, withSession } from '../session/session.ts';
 import { type Progress, summarize, summarizeTargets } from '../session/summary.ts';
@@ -29,7 +31,11 @@ function countsOf(rounds: readonly Build[]): JobCounts {
 const MOST_RETRIES = 3;
 
 /** Builds, and builds again on every change, until the signal aborts. Gives the last summary. */
-export async function watchProject(options: WatchOptions, builtIns: BuiltIns): Promise<Summary> {
+export function watchProject(options: WatchOptions, builtIns: BuiltIns): Promise<Summary> {
+  return guardListener(options, (guarded) => watchUntilAborted(guarded, builtIns));
+}
+
+function watchUntilAborted(options: WatchOptions, builtIns: BuiltIns): Promise<Summary> {
   let started = false;
   const watch = (session: Session): Promise<Summary> => {
     started = true;
@@ -61,7 +67,7 @@ class Watch {
     try {
       let last = await this.#rebuild(undefined);
       for (let retries = 0; !signal?.aborted; ) {
-        await this.#watcher.sync();
+        this.#watcher.sync();
         // A job first saw these while they were changing, so no later look can tell that they did.
         retries = this.#unsteady.length > 0 ? retries + 1 : 0;
         if (retries <= MOST_RETRIES) for (const path of this.#unsteady) this.#watcher.add(path);
@@ -73,7 +79,7 @@ class Watch {
       }
       return last;
     } finally {
-      await this.#watcher.close();
+      this.#watcher.close();
     }
   }
 
@@ -155,10 +161,18 @@ class Watch {
     const kept = this.#planned && !checkout.validator.firstChange(this.#planned.reads) ? this.#planned : undefined;
     this.#planned = kept;
     const reader = session.reader();
+    if (!existsSync(checkout.root)) {
+      // The config's return is what starts the next build.
+      checkout.files.refresh();
+      throw new Problem(`the project's folder ${checkout.root} is gone`, {
+        fix: 'The watch goes on if it comes back.',
+      });
+    }
     const loaded = kept?.loaded ?? (await session.loadConfig(reader));
     await session.enter(loaded);
     if (kept) return kept;
     const project = await session.plan(loaded, reader);
+    checkout.memos.hold();
     this.#planned = { loaded, project, graph: new CommandGraph(checkout, project.commands), reads: reader.reads() };
     return this.#planned;
   }

@@ -1,13 +1,18 @@
 import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { type Checkout, messageOf, type Request, under } from '@offload/core';
-import { type FSWatcher, watch } from 'chokidar';
+import { dirname } from 'node:path';
+import { type Checkout, type Request, under } from '@offload/core';
+import { PathEvents } from './path-events.ts';
 import { linkTarget, RealPaths } from './real-paths.ts';
 
 /** An editor's save is a few events within a moment. A branch switch is many, with gaps. */
 const QUIET_MS = { save: 8, burst: 150 };
 const BURST = 4;
 const FOLLOW_MS = 250;
+/** The setting that lifts each of the system's limits. */
+const LIMITS: Record<string, string> = {
+  ENOSPC: 'fs.inotify.max_user_watches',
+  EMFILE: 'fs.inotify.max_user_instances',
+};
 
 /**
  * Watches every path that the build has looked at. An event only says where to look again: a change is a fact that
@@ -28,51 +33,50 @@ export class Watcher {
   #files = new Map<string, string[]>();
   #listings = new Map<string, string[]>();
   #waypoints = new Set<string>();
-  #watcher: FSWatcher | undefined;
-  #watching: Promise<void> = Promise.resolve();
-  /** A folder that comes or goes may leave its watcher on a dead inode. */
-  #rerouted = false;
-  #rerouting: NodeJS.Timeout | undefined;
-  #closed = false;
+  readonly #events: PathEvents;
+  #syncing: NodeJS.Timeout | undefined;
+  /** How many paths the build had looked at by the last sync. */
+  #known = 0;
+  #warned = false;
   #lastChange = 0;
   #wake = (): void => {};
 
   constructor(checkout: Checkout, request: Request) {
     this.#request = request;
     this.#checkout = checkout;
+    // The variable has the name that other watchers know it by.
+    const alwaysPoll = !/^(?:0|false|)$/i.test(request.env.CHOKIDAR_USEPOLLING ?? '');
+    this.#events = new PathEvents(
+      {
+        touched: (path) => this.#noticed(path),
+        lostTrack: () => this.#syncSoon(),
+        refused: (error) => this.#warn(error),
+      },
+      alwaysPoll,
+    );
     request.signal?.addEventListener('abort', () => this.#wake());
   }
 
   /** Takes up the paths that the build has seen since. Then it looks for what changed meanwhile. */
-  sync(): Promise<void> {
-    this.#watching = this.#watching.then(async () => {
-      if (this.#closed) return;
-      const { files, stateDir } = this.#checkout;
-      const paths = files.examined().filter((path) => !path.startsWith(`${stateDir}/`));
-      while (this.#index(paths) || this.#rerouted || !this.#watcher) await this.#restart();
-      for (const path of paths) this.#check(path);
-    });
-    return this.#watching;
+  sync(): void {
+    const { files, stateDir } = this.#checkout;
+    const paths = files.examined().filter((path) => !path.startsWith(`${stateDir}/`));
+    this.#known = files.count;
+    // A link may have moved before its folder was watched.
+    do this.#index(paths);
+    while (this.#events.cover(this.#folders(), new Set(this.#files.keys())));
+    for (const path of paths) this.#check(path);
   }
 
   /** Keeps up with the paths that a running build finds, in at most a tenth of its time. Gives the way to stop. */
   follow(): () => void {
-    const { files } = this.#checkout;
-    let known = this.#watcher ? files.count : 0;
-    let timer: NodeJS.Timeout | undefined;
-    const catchUp = async (): Promise<void> => {
+    const catchUp = (): void => {
       const start = performance.now();
-      if (files.count > known) {
-        known = files.count;
-        await this.sync();
-      }
-      timer &&= setTimeout(catchUp, Math.max(FOLLOW_MS, 10 * (performance.now() - start)));
+      if (this.#checkout.files.count !== this.#known) this.sync();
+      timer = setTimeout(catchUp, Math.max(FOLLOW_MS, 10 * (performance.now() - start)));
     };
-    timer = setTimeout(catchUp, FOLLOW_MS);
-    return () => {
-      clearTimeout(timer);
-      timer = undefined;
-    };
+    let timer = setTimeout(catchUp, FOLLOW_MS);
+    return () => clearTimeout(timer);
   }
 
   add(path: string): void {
@@ -107,11 +111,9 @@ export class Watcher {
     return changed;
   }
 
-  async close(): Promise<void> {
-    this.#closed = true;
-    clearTimeout(this.#rerouting);
-    await this.#watching;
-    await this.#watcher?.close();
+  close(): void {
+    clearTimeout(this.#syncing);
+    this.#events.close();
   }
 
   #check(path: string): void {
@@ -125,56 +127,38 @@ export class Watcher {
   #noticed(real: string): void {
     const paths = this.#files.get(real);
     for (const path of [...(paths ?? []), ...(this.#listings.get(dirname(real)) ?? [])]) this.#check(path);
-    if (!this.#waypoints.has(real) && !(paths && linkTarget(real))) return;
-    this.#rerouted = true;
-    this.#rerouting ??= setTimeout(() => {
-      this.#rerouting = undefined;
-      void this.sync();
+    if (this.#waypoints.has(real) || (paths && linkTarget(real))) this.#syncSoon();
+  }
+
+  #syncSoon(): void {
+    this.#syncing ??= setTimeout(() => {
+      this.#syncing = undefined;
+      this.sync();
     }, QUIET_MS.save / 2);
   }
 
-  /** True if there is anything new to watch. */
-  #index(paths: readonly string[]): boolean {
+  #warn({ code = '', message }: NodeJS.ErrnoException): void {
+    if (this.#warned) return;
+    this.#warned = true;
+    const fix = LIMITS[code] ? ` Raise ${LIMITS[code]} with sysctl.` : '';
+    this.#request.emit({ type: 'notice', message: `the watch polls for changes, which is slower: ${message}.${fix}` });
+  }
+
+  #index(paths: readonly string[]): void {
     const realPaths = new RealPaths(this.#checkout.root);
     const [files, listings] = [new Map<string, string[]>(), new Map<string, string[]>()];
     for (const path of paths) {
       const [index, key] = path.endsWith('/') ? [listings, realPaths.folder(path)] : [files, realPaths.real(path)];
       index.set(key, [...(index.get(key) ?? []), path]);
     }
-    const grew =
-      [...files.keys()].some((key) => !this.#files.has(key)) ||
-      [...listings.keys()].some((key) => !this.#listings.has(key)) ||
-      [...realPaths.waypoints].some((key) => !this.#waypoints.has(key));
     [this.#files, this.#listings, this.#waypoints] = [files, listings, realPaths.waypoints];
-    return grew;
   }
 
-  /** A folder that is missing is seen to arrive from the nearest one that is there. */
-  async #restart(): Promise<void> {
-    const parents = new Set([...[...this.#files.keys(), ...this.#waypoints].map(dirname), ...this.#listings.keys()]);
-    const present = (): string[] => [...parents].filter((folder) => existsSync(`${folder}/`));
-    await this.#watcher?.close();
-    this.#rerouted = false;
-    const watched = present();
-    const watcher = watch(watched, {
-      depth: 0,
-      ignoreInitial: true,
-      followSymlinks: false,
-      ignorePermissionErrors: true,
-      ignored: (path) => !parents.has(path) && !this.#files.has(path) && !this.#waypoints.has(path),
-    });
-    this.#watcher = watcher;
-    // Chokidar's own events are throttled, so they come late, and a quick second save has none. Polling has only those.
-    watcher.on('raw', (_, name, details) => {
-      const { watchedPath } = details as { watchedPath?: string };
-      if (watchedPath && name) this.#noticed(parents.has(watchedPath) ? join(watchedPath, name) : watchedPath);
-    });
-    watcher.on('all', (_, path) => this.#noticed(path));
-    watcher.once('error', (error) =>
-      this.#request.emit({ type: 'notice', message: `some changes may go unseen: ${messageOf(error)}` }),
-    );
-    watcher.on('error', () => {});
-    await new Promise<void>((resolve) => watcher.once('ready', () => resolve()));
-    this.#rerouted ||= present().join() !== watched.join();
+  /** All the way up, since any folder can be moved or removed, and is seen to come back only from the one above. */
+  #folders(): Set<string> {
+    const folders = new Set<string>();
+    for (const start of [...[...this.#files.keys(), ...this.#waypoints].map(dirname), ...this.#listings.keys()])
+      for (let folder = start; !folders.has(folder); folder = dirname(folder)) folders.add(folder);
+    return folders;
   }
 }
