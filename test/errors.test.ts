@@ -71,11 +71,21 @@ test.each(['build', 'watch'])('%s() rejects with what onEvent throws', async (na
 test.each([
   ['rm *.json; mkdir offload.config.ts; o build', 'offload.config.ts is not a file'],
   ['touch build; o build', 'the output folder build is a file'],
-  ['mkdir gone; cd gone; rmdir ../gone; o build', 'the working folder is gone'],
   ['o build -C m.c/x', 'there is no folder'],
 ])('%s names the cause', async (line, message) => {
   const { status, stderr } = await shell(sandbox(LIBRARY), line);
   expect([status, stderr]).toEqual([2, expect.stringContaining(`error: ${message}`)]);
+});
+
+test('in a folder that is gone, commands say so, and the launcher passes through', async () => {
+  const box = sandbox(LIBRARY);
+  const inGone = (line) => shell(box, `mkdir gone; cd gone; rmdir ../gone; ${line}`);
+  for (const name of ['build', 'init'])
+    expect(await inGone(`o ${name}`)).toMatchObject({
+      status: 1,
+      stderr: expect.stringMatching(/^error: the working folder is gone/),
+    });
+  expect(await inGone('o cc echo through')).toMatchObject({ status: 0, stdout: 'through\n' });
 });
 
 test.each(['graph --format dot', 'build', 'build --json', 'watch', '--version', 'cache stats'])(

@@ -370,7 +370,9 @@ test.each(['a.cfg', '--in=a.cfg', '--set=key=a.cfg', '--in=x,a.cfg', '-fa.cfg', 
   'a command runs again when the file in its argument %s comes, changes or goes',
   async (arg) => {
     const run = ['sh', '-c', '(cat a.cfg || printf none) > build/gen/o 2> /dev/null', '-', arg, '--out=build/gen'];
-    const box = tinyProject({}, { targets: { g: { kind: 'command', run, outputs: ['build/gen/o'] } } });
+    const box = sandbox({
+      'offload.config.json': { targets: { g: { kind: 'command', run, outputs: ['build/gen/o'] } } },
+    });
     for (const [change, expected] of [
       [{}, 'none'],
       [{ 'a.cfg': 'one' }, 'one'],

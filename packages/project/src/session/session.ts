@@ -61,8 +61,7 @@ function realFolder(path: string): string {
     if (statSync(path).isDirectory()) return realpathSync(path);
   } catch (error) {
     const { code, syscall } = error as NodeJS.ErrnoException;
-    if (syscall === 'uv_cwd') throw new Problem('the working folder is gone', { fix: 'Change to one that exists.' });
-    if (code !== 'ENOENT' && code !== 'ENOTDIR') throw error;
+    if (syscall === 'uv_cwd' || (code !== 'ENOENT' && code !== 'ENOTDIR')) throw error;
   }
   throw new Problem(`there is no folder ${resolve(path)}`, { where: '-C' });
 }

@@ -24,7 +24,10 @@ export function errorEvent(error: unknown, env: Environment = process.env): Erro
   const event: ErrorEvent = { type: 'error', message: messageOf(error) };
   if (env.OFFLOAD_STACK === '1') event.stack = inspect(error);
   if (error instanceof Problem) return { ...event, where: error.where, fix: error.fix };
-  if (error instanceof Error && 'syscall' in error) return event;
+  if (error instanceof Error && 'syscall' in error) {
+    if (error.syscall !== 'uv_cwd') return event;
+    return { ...event, message: 'the working folder is gone', fix: 'Change to one that exists.' };
+  }
   const fix = 'This is a bug in a plugin or in offload. OFFLOAD_STACK=1 shows where.';
   return { ...event, message: `unexpected error: ${event.message}`, fix };
 }
