@@ -1,4 +1,4 @@
-import { mkdirSync, symlinkSync } from 'node:fs';
+import { chmodSync, mkdirSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { TRIED } from '../packages/clang/src/rewrites/preamble-guard.ts';
 import {
@@ -257,6 +257,124 @@ describe('the preamble', () => {
     });
     box.write({ 'src/a.hip': `#include <hip/state.h>\n${kernel('a')}` });
     expect(preambles(await box.build())).toBe(2);
+  });
+
+  describe('guard', () => {
+    const guardRuns = ({ processes }) => processes.filter((argv) => /\/prefix\.h$/.test(argv.at(-1))).length;
+
+    /** A project with an SDK that the guard must check. `configure` gives it other flags and archs. */
+    function withSdk(header) {
+      const source = `#include <hip/sdk.h>\n${kernel('a')}`;
+      const box = tinyProject({ 'src/a.hip': source, '../resources/include/hip/sdk.h': header });
+      const configure = (flags, archs = ['gfx90a']) => {
+        const hip = [...TINY, '-resource-dir', box.path('../resources'), ...flags];
+        box.configure(tinyConfig({ archs, flags: { hip }, app: { kind: 'static' } }));
+      };
+      configure([]);
+      return { box, configure };
+    }
+
+    test('keeps a failure to the flags and the arch that gave it', async () => {
+      const { box, configure } = withSdk('#if __cplusplus < 201703L || defined(__gfx906__)\n#error no\n#endif');
+      configure(['-std=c++14']);
+      expect((await box.tryBuild()).status).toBe(1);
+      configure([], ['gfx906']);
+      expect((await box.tryBuild()).status).toBe(1);
+      expect(guardRuns(await box.tryBuild())).toBe(0);
+      configure([]);
+      expect(preambles(await box.build())).toBe(2);
+      expect(await box.differencesFromClang()).toEqual([]);
+    });
+
+    test("is shared by archs, and by flags that can't matter", async () => {
+      const { box, configure } = withSdk('int sdk();');
+      expect(guardRuns(await box.build())).toBe(3);
+      configure(['-O1', '-DX=1', '-Isrc', '-Wall', '-Werror', '-pedantic', '-ffunction-sections'], ['gfx1030']);
+      const other = await box.build();
+      expect([guardRuns(other), preambles(other)]).toEqual([0, 2]);
+    });
+
+    test('does not remember a header that was missing', async () => {
+      const { box } = withSdk('#include <hip/part.h>');
+      expect((await box.tryBuild()).status).toBe(1);
+      box.write({ '../resources/include/hip/part.h': 'int part();' });
+      expect(preambles(await box.build())).toBe(2);
+    });
+
+    test.each([
+      ['the guard is killed', '*-emit-pch*prefix.h', 'kill -KILL $$'],
+      ['the guard crashes', '*-include-pch*prefix.h', 'kill -SEGV $$'],
+      ['the guard finds the disk full', '*-emit-pch*prefix.h', 'echo "error: No space left on device" >&2; exit 1'],
+      ['a preamble is killed', '*-emit-pch*preamble.h', 'kill -TERM $$'],
+      ['a preamble finds the disk full', '*-emit-pch*preamble.h', 'echo "error: No space left on device" >&2; exit 1'],
+    ])('and preambles are tried again after %s', async (_, pattern, trouble) => {
+      const { box } = withSdk('int sdk();');
+      const [clang, real] = [box.path('../clang++'), await box.output(['sh', '-c', 'command -v clang++-19'])];
+      box.write({
+        '../trouble': '',
+        '../clang++': `#!/bin/bash
+case "$*" in
+  ${pattern}) if [ -e ${box.path('../trouble')} ]; then ${trouble}; fi;;
+  *-###*) set -o pipefail; ${real} "$@" 2>&1 | sed 's|"[^"]*" "-cc1"|"${clang}" "-cc1"|' >&2; exit;;
+esac
+exec ${real} "$@"`,
+      });
+      chmodSync(clang, 0o755);
+      const config = JSON.parse(box.read('offload.config.json'));
+      box.configure({ ...config, compilers: { ...config.compilers, hip: clang } });
+      const used = ({ events }) =>
+        events.filter(({ type, command }) => type === 'job-start' && command.includes('-include-pch')).length;
+      expect(used(await box.build())).toBe(0);
+      box.write({ '../trouble': null });
+      expect(used(await box.build())).toBe(2);
+      expect((await box.build()).ran).toEqual([]);
+    });
+  });
+
+  describe.each(PLATFORMS)('loses no message in $name', ({ test, extension, archs }) => {
+    const top = `#include <${extension === 'hip' ? 'hip/hip_runtime.h' : 'cuda_runtime.h'}>\n#include <memory>\n#include <string_view>\n`;
+    const substr = '__global__ void k(int *x) { *x = std::string_view("hello").substr(1, 2).size(); }';
+    for (const [what, code, level, expected] of [
+      ['a call that is optimised away', substr, '-O3', /error: reference to __host__ function/],
+      ['a call at -O0', substr, '-O0', /error: reference to __host__ function/],
+      ['std::auto_ptr', 'std::auto_ptr<int> p;', '-O3', /warning: 'auto_ptr<int>' is deprecated/],
+    ]) {
+      test(`about ${what}`, async () => {
+        const targets = { k: { kind: 'static', sources: [`k.${extension}`] } };
+        const config = { archs: [archs[1]], flags: { hip: [level], cuda: [level] }, targets };
+        const box = sandbox({ [`k.${extension}`]: top + code, 'offload.config.json': config });
+        const ours = await box.tryBuild();
+        const [entry] = JSON.parse(box.read('build/compile_commands.json'));
+        const plain = await box.exec([...entry.arguments, '-fsyntax-only', '-Qunused-arguments']);
+        expect(preambles(ours)).toBeGreaterThan(0);
+        expect(plain.stderr).toMatch(expected);
+        expect(ours.status).toBe(plain.status);
+        expect(messagesIn(ours.diagnostics.map(({ text }) => text).join('\n'))).toEqual(messagesIn(plain.stderr));
+      });
+    }
+  });
+
+  test('--verify reports a message that is still lost, and keeps the outputs', async () => {
+    const header = 'inline int host() { return 1; }\nconstexpr int both(int x) { return x ? x : host(); }';
+    const source = (code) => `#include <stddef.h>\n${kernel('a', '2', code)}`;
+    const box = tinyProject({ 'src/a.hip': source(''), '../sdk/include/stddef.h': header });
+    const hip = [...TINY, '-resource-dir', box.path('../sdk')];
+    box.configure(tinyConfig({ ...ONE_ARCH, flags: { hip }, app: { kind: 'static' } }));
+    await box.build();
+    const sound = box.digests();
+    expect((await box.build(['--verify'])).ran.filter((job) => job.startsWith('verify'))).toHaveLength(2);
+    expect(box.digests()).toEqual(sound);
+
+    box.write({ 'src/a.hip': source('__global__ void k(int *x) { *x = both(*x); }') });
+    await box.build();
+    const built = box.digests();
+    const { status, errors } = await box.tryBuild(['--verify']);
+    expect(box.digests()).toEqual(built);
+    expect(status).toBe(1);
+    expect(errors).toMatchObject([{ where: 'src/a.hip: parse for gfx90a', fix: expect.stringContaining('--exact') }]);
+    const exact = await box.tryBuild(['--exact']);
+    expect(errors[0].message).toContain('succeeds, but the plain job fails');
+    expect(errors[0].message).toContain(exact.diagnostics[0].text.trimEnd());
   });
 
   for (const [{ test, extension, archs, name }, sdk] of [

@@ -71,7 +71,7 @@ export function describeSummary({ status, targets, jobs, ms }: Summary, dryRun: 
     dryRun ? `${count(jobs.planned, 'job')} would run` : `${count(jobs.ran, 'job')} run`,
     ...(jobs.remoteRuns > 0 ? [`${jobs.remoteRuns} on workers`] : []),
     ...(jobs.failed > 0 ? [`${jobs.failed} failed`] : []),
-    ...(jobs.mismatched > 0 ? [`${jobs.mismatched} differed from the cache`] : []),
+    ...(jobs.mismatched > 0 ? [`${jobs.mismatched} failed verification`] : []),
     ...(jobs.cached > 0 ? [`${jobs.cached} from the cache`] : []),
     ...(jobs.remoteHits > 0 ? [`${jobs.remoteHits} from the remote cache`] : []),
     ...(jobs.upToDate > 0 ? [`${jobs.upToDate} up to date`] : []),

@@ -35,7 +35,7 @@ export async function planListing(
   reader: Reader,
 ): Promise<Plan> {
   const listed = jobsFrom(listing, jobEnv(env), reader);
-  const { jobs, notes } = await rewrite(listed.jobs, listing, exact, reader);
+  const { jobs, notes, volatile } = await rewrite(listed.jobs, listing, exact, reader);
   const plan = planInStages(jobs, listing, env);
   return {
     ...plan,
@@ -46,5 +46,6 @@ export async function planListing(
     deliver: listed.deliver,
     stderr: listing.messages,
     notes: [...notes, ...(plan.notes ?? [])],
+    volatile: plan.volatile ?? volatile,
   };
 }

@@ -3,8 +3,9 @@ import type { Job, Reader } from '@offload/plugin';
 import { FORCED_WRAPPER, splitCc1 } from '../driver/cc1.ts';
 import type { Listing } from '../driver/listing.ts';
 import { splitHost } from './host-split.ts';
+import { trapHostCalls } from './lost-diagnostics.ts';
 import { isOffloadCompile, preambleObstacle, usePreamble } from './preamble.ts';
-import { passesGuard } from './preamble-guard.ts';
+import { NoVerdict, passesGuard } from './preamble-guard.ts';
 import { findPrefix, type Prefix } from './prefix.ts';
 import { applyRewrite, type Rewritten } from './rewrite.ts';
 import { stageDevice } from './staged-device.ts';
@@ -15,26 +16,35 @@ export async function rewrite(
   listing: Listing,
   exact: boolean,
   reader: Reader,
-): Promise<{ jobs: Job[]; notes: string[] }> {
+): Promise<{ jobs: Job[]; notes: string[]; volatile?: string | undefined }> {
   const notes = new Set<string>();
   if (!jobs.some(isOffloadCompile)) return { jobs, notes: [] };
   const split = applyRewrite('the host split', jobs, splitHost, notes);
   const staged = applyRewrite('the staged device compile', split, stageDevice, notes);
 
   const prefixes = new Map<string, Prefix | string>();
+  let volatile: string | undefined;
   for (const job of jobs.filter(isOffloadCompile)) {
     const id = prefixId(job);
-    if (!prefixes.has(id)) prefixes.set(id, exact ? 'the build is exact' : await prefixFor(job, listing, reader));
+    if (prefixes.has(id)) continue;
+    try {
+      prefixes.set(id, exact ? 'the build is exact' : await prefixFor(job, listing, reader));
+    } catch (error) {
+      if (!(error instanceof NoVerdict)) throw error;
+      volatile = error.message;
+      prefixes.set(id, volatile);
+    }
   }
   const withPreamble = (job: Job): Rewritten => {
     if (job.fallback) {
       const [instead = job.fallback.job] = applyRewrite('the preamble', [job.fallback.job], withPreamble, notes);
-      return [{ ...job, fallback: { ...job.fallback, job: instead } }];
+      // Of a staged compile, only the back end runs the passes that the trap needs.
+      return [{ ...(instead.aid ? trapHostCalls(job) : job), fallback: { ...job.fallback, job: instead } }];
     }
     const prefix = isOffloadCompile(job) ? prefixes.get(prefixId(job)) : undefined;
     return typeof prefix === 'object' ? (preambleObstacle(job) ?? usePreamble(job, prefix)) : prefix;
   };
-  return { jobs: applyRewrite('the preamble', staged, withPreamble, notes), notes: [...notes] };
+  return { jobs: applyRewrite('the preamble', staged, withPreamble, notes), notes: [...notes], volatile };
 }
 
 /** Jobs of one source share their prefix, unless `-Xarch_` gives one of them options of its own. */

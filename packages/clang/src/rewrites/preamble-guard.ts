@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
-import { includePathOf, inPrivateFolder, lookUp, parseDepfile, valuesOf, without } from '@offload/cc';
-import { type Job, type Reader, toolIdentity } from '@offload/plugin';
+import { includePathOf, inPrivateFolder, lookUp, parseDepfile, traceCompile, valuesOf, without } from '@offload/cc';
+import { type Job, type Outcome, type Reader, toolIdentity } from '@offload/plugin';
 import { FORCED_WRAPPER, splitCc1 } from '../driver/cc1.ts';
 import { isStandardHeader } from './known-headers.ts';
 import { includeLines, sharedOptions } from './preamble.ts';
@@ -27,6 +27,25 @@ export const TRIED: { clang: number; versionIn: string; version: RegExp; headers
   },
 ];
 
+/** A project's macros and folders, and what only changes messages, names or the back end's work. */
+const OWN_OPTIONS = [
+  ...['-D', '-U', '-I', '-iquote', '-mllvm', '-ferror-limit', '-mrelocation-model', '-pic-level'],
+  ...['-stack-protector', '-stack-protector-buffer-size', '-fdiagnostics-format'],
+];
+const OWN_FLAGS =
+  /^-(?:[IW].|O|w$|v$|pedantic|vectorize-|pic-is-pie|mframe-pointer|fmessage-length|f(?:no-)?(?:unroll-loops|(?:function|data)-sections|(?:color|caret)-diagnostics|diagnostics-|show-)|f\w+-(?:prefix-map|compilation-dir)=)/;
+const ARCH_OPTIONS = ['-target-cpu', '-target-feature', '-aux-target-cpu', '-aux-target-feature', '-tune-cpu'];
+const ARCH_FLAGS = /^-D__CUDA_ARCH_LIST__=/;
+
+interface Verdict {
+  faithful: boolean;
+  /** The options under which the headers had errors. */
+  failedWith?: string[];
+}
+
+/** The guard was killed, crashed or couldn't read or write a file. It is thrown, so that nothing is remembered. */
+export class NoVerdict extends Error {}
+
 /** Whether the SDK's headers in a prefix may be precompiled. `job` is a device compile, if there is one. */
 export async function passesGuard(
   job: Job,
@@ -47,46 +66,71 @@ export async function passesGuard(
     );
   if ((await Promise.all([...forced, ...headers].map(wasTried))).every(Boolean)) return true;
 
-  // The verdict is about the SDK, so it is shared by all archs, flags and projects.
+  // The verdict is about the SDK, so it is shared by all archs, sources and projects whose compile of it is the same.
+  const options = guardOptions(job);
   const identity = await toolIdentity(job.tool, job.env, reader);
-  return reader.remember(
-    ['preamble guard', identity, system, forced, headers],
-    (reader) => precompilesFaithfully(job, headers, reader),
-    { shared: true },
-  );
+  const judge = (keyed: string[]): Promise<Verdict> =>
+    reader.remember(
+      ['preamble verdict', identity, job.env, splitCc1(job).language, keyed, forced, headers],
+      (reader) => compareBothWays(job, options, forced, headers, reader),
+      { shared: true },
+    );
+  const { faithful, failedWith = options } = await judge(without(options, ARCH_OPTIONS, ARCH_FLAGS));
+  // Headers that don't compile for one arch may well do for another.
+  return failedWith.join() === options.join() ? faithful : (await judge(options)).faithful;
+}
+
+/** Leaves out what is a project's own, so that it neither splits the verdict nor sways it. */
+function guardOptions(job: Job): string[] {
+  const options = without(sharedOptions(job), OWN_OPTIONS, OWN_FLAGS);
+  return [...options.filter((arg) => typeof arg === 'string'), '-O2', '-ferror-limit', '0'];
 }
 
 /**
  * Compiles the headers alone, with their precompiled form and without, and compares what is defined. This catches a
  * `static __device__` variable that an inline host function sets: a precompiled header silently drops it.
  */
-function precompilesFaithfully(job: Job, headers: readonly string[], reader: Reader): Promise<boolean> {
+function compareBothWays(
+  job: Job,
+  options: string[],
+  forced: readonly string[],
+  headers: readonly string[],
+  reader: Reader,
+): Promise<Verdict> {
+  const env = job.env ?? {};
+  const including = forced.flatMap((name) => ['-include', name]);
   return inPrivateFolder(async (folder) => {
-    const options = without(sharedOptions(job), ['-D', '-U', '-I', '-iquote'], /^-[IW]./).filter(
-      (arg) => typeof arg === 'string',
-    );
-    const forced = valuesOf(job.args, '-include').flatMap((name) =>
-      FORCED_WRAPPER.test(name) ? ['-include', name] : [],
-    );
     const source = `${folder}/prefix.h`;
     const pch = `${folder}/prefix.pch`;
     writeFileSync(source, includeLines(headers));
-    const compile = (...args: string[]): ReturnType<Reader['run']> =>
-      reader.run([job.tool, ...options, ...args, '-x', splitCc1(job).language, source], { env: job.env ?? {} });
+    const argsWith = (...args: string[]): string[] => [...options, ...args, '-x', splitCc1(job).language, source];
+    const compile = (...args: string[]): Promise<Outcome> => reader.run([job.tool, ...argsWith(...args)], { env });
     const toText = ['-emit-llvm', '-disable-llvm-passes', '-o', '-'];
 
     const [plain, made] = await Promise.all([
-      compile(...forced, ...toText),
-      compile(...forced, '-emit-pch', '-o', pch, '-dependency-file', '-', '-MT', 'x', '-sys-header-deps'),
+      compile(...including, ...toText),
+      compile(...including, '-emit-pch', '-o', pch, '-dependency-file', '-', '-MT', 'x', '-sys-header-deps'),
     ]);
-    reader.depend(...parseDepfile(made.stdout).filter((path) => path !== source));
+    const compiled = [plain, made].map(succeeded).every(Boolean);
+    const read = parseDepfile(made.stdout).filter((path) => path !== source);
+    const args = argsWith(...including);
+    const search = includePathOf(args);
+    for (const name of headers) lookUp(name, search.angled, reader);
+    await traceCompile({ args, env, search, read, family: 'clang' }, reader);
+    if (!compiled) return { faithful: false, failedWith: options };
+
     const precompiled = await compile('-include-pch', pch, ...toText);
-    return (
-      plain.status === 0 &&
-      precompiled.status === 0 &&
-      definitionsIn(plain.stdout) === definitionsIn(precompiled.stdout)
-    );
+    if (!succeeded(precompiled)) return { faithful: false, failedWith: options };
+    return { faithful: definitionsIn(plain.stdout) === definitionsIn(precompiled.stdout) };
   });
+}
+
+/** A failure is an answer only if clang read all the code, and found errors in it. */
+function succeeded({ status, signal, stderr }: Outcome): boolean {
+  if (status === 0) return true;
+  if (status === 1 && /:\d+:\d+: error: /.test(stderr) && !/fatal error: /.test(stderr)) return false;
+  const cause = signal ? `was killed by ${signal}` : (/error: .*/.exec(stderr)?.[0] ?? `ended with status ${status}`);
+  throw new NoVerdict(`the check of this SDK's headers did not finish (${cause})`);
 }
 
 /** The names and linkage in some IR, in no particular order. Numbered and private names depend on the order. */

@@ -2,6 +2,7 @@ import { findFlag, isWithin, valuesOf, without } from '@offload/cc';
 import { type Arg, digestOf, type Job, type Reader } from '@offload/plugin';
 import { depfileArgs, FORCED_WRAPPER, isCc1, splitCc1, toolchainFolders, withoutDepfile } from '../driver/cc1.ts';
 import { isStandardHeader } from './known-headers.ts';
+import { TRAP_DEPRECATED, TRAP_SPRUNG, trapHostCalls } from './lost-diagnostics.ts';
 import type { Prefix } from './prefix.ts';
 import type { Rewritten } from './rewrite.ts';
 
@@ -11,9 +12,11 @@ const GUARD_CHECK = 'offload-preamble-check.h';
 const PCH_OPTIONS = ['-fno-pch-timestamp', '-fvalidate-ast-input-files-content'];
 /** A precompiled header loses debug information and the positions that these record, or can't be combined with them. */
 const OFF =
-  /^-(?:debug-info-kind=|fsanitize=|fprofile-instrument|fcoverage-mapping|include-pch$|fpass-plugin|load$|H$|R|-?hipstdpar|fopenmp-is-target-device)/;
+  /^-(?:debug-info-kind=|fsanitize=|fprofile-instrument|fcoverage-mapping|include-pch$|fpass-plugin|load$|H$|R|-?hipstdpar|fopenmp-is-target-device|-?print-(?:before|after|changed)|-?filter-print-funcs)/;
 /** A message that mentions the preamble is not the one that plain clang gives. */
 const MENTIONS_PREAMBLE = 'offload-preamble|precompiled|PCH|AST file';
+const IF_DIFFERENT =
+  'Precompiled headers changed what the compiler says. Mend what the plain job reports, or build with --exact.';
 
 export function isOffloadCompile(job: Job): boolean {
   return isCc1(job) && job.depfile !== undefined && /^(?:hip|cuda)$/.test(splitCc1(job).language);
@@ -38,17 +41,21 @@ export function usePreamble(job: Job, { headers, guards }: Prefix): Rewritten {
   const aid = layers.reduce((below, layer) => precompile(job, layer, below), bottom);
 
   const { options, language, input } = splitCc1(job);
-  const check = `#if ${guards.map((guard) => `defined(${guard})`).join(' || ')}\n#error\n#endif\n`;
+  const anyGuard = guards.map((guard) => `defined(${guard})`).join(' || ');
+  const check = [
+    anyGuard && headers.length > 0 ? `#if ${anyGuard}\n#error\n#endif\n` : '',
+    aid?.aid ? TRAP_DEPRECATED : '',
+  ].join('');
   const checkTemp = `${digestOf(check).slice(0, 8)}-${GUARD_CHECK}`;
-  const checked = guards.length > 0 && headers.length > 0;
   const args = [
     ...options.filter((arg, index) => !wrapper || (arg !== wrapper && options[index + 1] !== wrapper)),
     ...usingPch(aid),
-    ...(checked ? ['-include', { temp: checkTemp }] : []),
+    ...(check ? ['-include', { temp: checkTemp }] : []),
     ...['-x', language, input],
   ];
-  const given = checked ? { ...job.given, [checkTemp]: check } : job.given;
-  return [{ ...job, args, given, aid, effort: 300, fallback: { job, pattern: MENTIONS_PREAMBLE } }];
+  const given = check ? { ...job.given, [checkTemp]: check } : job.given;
+  const fallback = { job, pattern: `${MENTIONS_PREAMBLE}|${TRAP_SPRUNG}`, ifDifferent: IF_DIFFERENT };
+  return [trapHostCalls({ ...job, args, given, aid, effort: 300, fallback })];
 }
 
 function usingPch(aid: Job | undefined): Arg[] {

@@ -85,7 +85,7 @@ export const buildCommand: Subcommand = {
   options: {
     ...BUILD_OPTIONS,
     'dry-run': { short: 'n', help: 'List the jobs that would run, and why' },
-    verify: { help: 'Run cached jobs again, and compare the results' },
+    verify: { help: 'Run jobs again, and compare with the cache and the plain compiler' },
   },
   examples: ['offload build', 'offload build --profile debug -k', 'offload build app --arch gfx90a,gfx1030'],
   async run(args) {

@@ -4,6 +4,7 @@ import type { Digest } from '../disk/digest.ts';
 import { readSealed, seal } from '../disk/sealed.ts';
 import type { Facts } from '../disk/validator.ts';
 import type { Job } from '../model/graph.ts';
+import { passingTrouble } from '../model/passing-trouble.ts';
 import type { Executed } from '../run/execute.ts';
 import { lock } from '../run/lock.ts';
 import { aidName, keyParts } from '../store/key.ts';
@@ -16,6 +17,8 @@ export interface Aid {
   reads: Digest[];
   /** What it printed, or why it failed. An aid with something to say is not used. */
   objection: string;
+  /** Why another try may go differently, so that nothing which follows from an objection may be kept. */
+  volatile?: string | undefined;
 }
 
 interface SavedAid {
@@ -99,7 +102,7 @@ export class Aids {
     const reader = newReader(this.#scope);
     await keyParts(job, {}, reader, this.#scope.checkout.version);
     const { status, record, volatile } = await run(job, { folder, aidFolder: below?.folder, declared: reader.reads() });
-    if (status !== 0) return { reads: [], objection: record.stderr };
+    if (status !== 0) return { reads: [], objection: record.stderr, volatile: passingTrouble({ ...record, status }) };
 
     for (const path of own) files.forget(path);
     for (const [index, blob] of record.outputs.entries()) files.wrote(`${folder}/${job.outputs[index]}`, blob.digest);
@@ -109,6 +112,6 @@ export class Aids {
     const lists = reader.reads().map((list): [Digest, Facts] => [list, validator.facts(list) ?? []]);
     const saved: SavedAid = { reads: record.reads, objection: record.stderr, lists };
     if (!volatile) writeAtomically(`${folder}/record`, seal(saved));
-    return saved;
+    return { ...saved, volatile };
   }
 }

@@ -1,14 +1,23 @@
 import { shortName } from '../disk/digest.ts';
 import type { NotingReader } from '../disk/noting-reader.ts';
 import { type Diagnostic, foldDiagnostics, type Printed } from '../model/diagnostics.ts';
-import type { JobEvent, JobLabel } from '../model/events.ts';
+import type { JobEvent } from '../model/events.ts';
 import { type Command, type Hooks, type Job, nameOf, type Plan, tempsReadBy, withFallbacks } from '../model/graph.ts';
 import { tempsMadeBy } from '../run/execute.ts';
 import { remainingPaths } from '../run/scheduler.ts';
 import type { CommandHistory, CommandRecord } from '../store/state.ts';
 import { aidNames } from './aids.ts';
 import { deliver } from './deliver.ts';
-import { type Attempt, type JobContext, type JobOrder, type JobResult, jobId, rerunJob, settleJob } from './job-run.ts';
+import {
+  type Attempt,
+  type JobContext,
+  type JobOrder,
+  type JobResult,
+  jobId,
+  type Mismatch,
+  rerunJob,
+  settleJob,
+} from './job-run.ts';
 import { FOLLOWS } from './reason.ts';
 import { newReader } from './scope.ts';
 import { allOrFirstError } from './settle.ts';
@@ -69,7 +78,7 @@ export interface CommandResult {
   lastJob: string | undefined;
   /** Paths that changed while a job read them. */
   unsteady: string[];
-  mismatches: JobLabel[];
+  mismatches: Mismatch[];
 }
 
 /** Opens one out-of-date command: plans it, settles its jobs, and puts its outputs in place. */
@@ -127,7 +136,7 @@ class CommandRun {
       failure: this.#failure,
       lastJob: this.#lastJob,
       unsteady: this.#attempts.flatMap(({ unsteady }) => unsteady ?? []),
-      mismatches: this.#attempts.flatMap(({ mismatch }) => mismatch ?? []),
+      mismatches: this.#attempts.flatMap(({ mismatches }) => mismatches),
     };
     return dryRun
       ? result

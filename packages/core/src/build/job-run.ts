@@ -1,12 +1,24 @@
-import { type Digest, digestOfJson } from '../disk/digest.ts';
+import { copyFileSync, mkdirSync, rmSync } from 'node:fs';
+import { type Digest, digestOfJson, shortName } from '../disk/digest.ts';
 import { emptyRecord, type Fits, type JobRecord } from '../disk/record.ts';
 import type { JobEvent, JobLabel } from '../model/events.ts';
-import { argumentsOf, type Command, type Hooks, type Job, nameOf, tempsReadBy, variablesOf } from '../model/graph.ts';
+import {
+  argumentsOf,
+  type Command,
+  type Hooks,
+  type Job,
+  nameOf,
+  tempsReadBy,
+  variablesOf,
+  withFallbacks,
+} from '../model/graph.ts';
+import { passingTrouble } from '../model/passing-trouble.ts';
 import { dispatch } from '../remote/dispatch.ts';
 import { type Executed, type Execution, execute, tempsMadeBy } from '../run/execute.ts';
 import { aidName, type KeyParts, keyOf, keyParts } from '../store/key.ts';
 import type { CommandHistory, JobHistory } from '../store/state.ts';
 import type { Aids, RunAid } from './aids.ts';
+import { differenceFromPlain } from './difference.ts';
 import { whyRun } from './reason.ts';
 import { newReader, type Scope, siteOf } from './scope.ts';
 import { allOrFirstError } from './settle.ts';
@@ -38,6 +50,13 @@ export interface JobOrder {
   onJob(event: JobEvent): void;
 }
 
+/** What verifying a job found wrong. */
+export interface Mismatch {
+  job: JobLabel;
+  message: string;
+  fix: string;
+}
+
 /** What one attempt at a job found out, whether or not its result is used. */
 export interface Attempt {
   job: Job;
@@ -47,8 +66,7 @@ export interface Attempt {
   volatile?: string | undefined;
   /** A path that changed while it was read. */
   unsteady?: string | undefined;
-  /** Its fresh result differs from the cached one. */
-  mismatch?: JobLabel | undefined;
+  mismatches: Mismatch[];
 }
 
 export interface JobResult {
@@ -62,6 +80,10 @@ export interface JobResult {
 }
 
 const USUAL_MEMORY = 256e6;
+const DIFFERS_FROM_CACHE = {
+  message: 'the cached result differs from a fresh run',
+  fix: 'The fresh result has replaced it. If it differs again, this tool is not repeatable with these flags.',
+};
 
 export function jobId(command: Command, job: Job): string {
   return `${command.outputs[0]}: ${nameOf(job)}`;
@@ -91,7 +113,7 @@ class JobRun {
     this.#scope = context.scope;
     this.#order = order;
     this.#job = order.job;
-    this.#attempt = { job: order.job, reads: [] };
+    this.#attempt = { job: order.job, reads: [], mismatches: [] };
   }
 
   async settle(): Promise<JobResult> {
@@ -116,11 +138,12 @@ class JobRun {
     const { status, record } = executed;
     const details = { reason, ms: executed.ms, remote: executed.remote };
     if (hit && status === 0 && digestOfJson(hit.outputs) !== digestOfJson(record.outputs))
-      this.#attempt.mismatch = this.#label(this.#job);
+      this.#attempt.mismatches.push({ job: this.#label(this.#job), ...DIFFERS_FROM_CACHE });
     if (this.#job.fallback && (executed.signal || this.#needsFallback(record))) {
       if (!record.declined) this.#report('ran', details);
       return this.#fallBack();
     }
+    if (verify) await this.#compareWithPlain(executed);
     return this.#finish(status === 0 ? 'ran' : 'failed', record, details, status);
   }
 
@@ -169,6 +192,28 @@ class JobRun {
     return { ...result, attempts: [this.#attempt, ...result.attempts] };
   }
 
+  /** Runs the last fallback in a folder of its own. Nothing of that run is used or kept. */
+  async #compareWithPlain(ours: Executed): Promise<void> {
+    const fix = this.#job.fallback?.ifDifferent;
+    const plain = withFallbacks(this.#job).at(-1);
+    if (fix === undefined || !plain) return;
+    const { temps, onJob, after } = this.#order;
+    const folder = `${temps.folder}/${shortName(nameOf(this.#job))}.plain`;
+    mkdirSync(folder);
+    for (const name of tempsReadBy(plain).filter((name) => temps.has(name)))
+      copyFileSync(await temps.place(name), `${folder}/${name}`);
+    const aid = plain.aid && (await this.#context.aids.ensure(plain.aid, this.#runAid));
+
+    const job = this.#label(this.#job);
+    const label = { ...job, id: `${job.id} (plain)`, step: 'verify' };
+    const executed = await this.#execute(plain, { folder, aidFolder: aid?.folder, declared: [] }, label);
+    rmSync(folder, { recursive: true, force: true });
+    const { ms, remote } = executed;
+    onJob({ type: 'job', ...label, status: 'ran', reason: 'to compare with the plain job', ms, remote, after });
+    const message = differenceFromPlain(ours, executed);
+    if (message) this.#attempt.mismatches.push({ job, message, fix });
+  }
+
   async #run(reason: string): Promise<Executed> {
     const { temps } = this.#order;
     const job = this.#job;
@@ -181,12 +226,16 @@ class JobRun {
 
     if (aid?.objection) {
       const record: JobRecord = { ...emptyRecord(aid.reads), declined: true };
-      if (aid.reads.length > 0) this.#keep(parts, record);
+      attempt.volatile = aid.volatile;
+      if (aid.reads.length > 0 && !aid.volatile) this.#keep(parts, record);
       return { status: 1, ms: 0, memory: 0, record };
     }
     const executed = await this.#execute(job, { folder: temps.folder, aidFolder: aid?.folder, declared });
     const { record, volatile, ms, memory, remote } = executed;
-    if (executed.status !== 0) return executed;
+    if (executed.status !== 0) {
+      attempt.volatile = passingTrouble({ ...record, status: executed.status });
+      return executed;
+    }
 
     const indirect = [record.salt, this.#order.indirect, ...this.#inputTemps().map((name) => temps.get(name).indirect)];
     record.salt = indirect.some(Boolean) ? digestOfJson(indirect) : '';

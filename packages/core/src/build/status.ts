@@ -1,10 +1,11 @@
 import { type Diagnostic, withoutColor } from '../model/diagnostics.ts';
-import type { JobCounts, JobEvent, JobLabel } from '../model/events.ts';
+import type { JobCounts, JobEvent } from '../model/events.ts';
 import type { Command } from '../model/graph.ts';
 import type { Request } from '../model/request.ts';
 import type { CommandRecord } from '../store/state.ts';
 import type { CommandGraph } from './command-graph.ts';
 import { Estimate } from './estimate.ts';
+import type { Mismatch } from './job-run.ts';
 
 export function noJobs(): JobCounts {
   return { ran: 0, remoteRuns: 0, cached: 0, remoteHits: 0, upToDate: 0, failed: 0, planned: 0, mismatched: 0 };
@@ -55,13 +56,13 @@ export class BuildStatus {
     this.ended(command, record);
   }
 
-  mismatched({ source, target, step, arch }: JobLabel): void {
+  mismatched({ job: { source, target, step, arch }, message, fix }: Mismatch): void {
     this.counts.mismatched++;
     this.#emit({
       type: 'error',
-      message: 'the cached result differs from a fresh run',
+      message,
       where: `${source ?? target}: ${step}${arch ? ` for ${arch}` : ''}`,
-      fix: 'The fresh result has replaced it. If it differs again, this tool is not repeatable with these flags.',
+      fix,
     });
   }
 

@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { passingTrouble } from '../model/passing-trouble.ts';
 import type { Identity, Outcome, Reader, Remembering } from '../model/reader.ts';
 import { writeAtomically } from './atomic.ts';
 import { type Digest, digestOf } from './digest.ts';
@@ -14,16 +15,6 @@ export interface DiskView {
   readonly files: Files;
   readonly validator: Validator;
   readonly memos: Memos;
-}
-
-/** From here on a status is a shell's, for a program that didn't start or was killed. */
-const ABNORMAL_STATUS = 126;
-const EXHAUSTED =
-  /No space left|quota exceeded|Cannot allocate memory|out of memory|bad_alloc|Too many open files|temporarily unavailable|Input\/output error|\bKilled\b|(?:due to|with|by) signal/i;
-
-/** Whether a process ended as it did because of its inputs, so that it would again. */
-function isAnswer({ status, stderr }: Outcome): boolean {
-  return status === 0 || (status < ABNORMAL_STATUS && !EXHAUSTED.test(stderr));
 }
 
 /** The reader behind every plan, probe and trace. `reads()` turns what it saw into lists for a record. */
@@ -101,7 +92,7 @@ export class NotingReader implements Reader {
 
   async run(...args: Parameters<Reader['run']>): Promise<Outcome> {
     const outcome = await this.#run(...args);
-    if (!isAnswer(outcome)) this.#distrust();
+    if (passingTrouble(outcome)) this.#distrust();
     return outcome;
   }
 

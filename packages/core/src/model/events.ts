@@ -86,6 +86,6 @@ export interface JobCounts {
   failed: number;
   /** Jobs that a dry run would have run. */
   planned: number;
-  /** Cache hits that `verify` found to differ from a fresh run. */
+  /** Jobs that `verify` found to differ from the cache, or from the plain job that they stand for. */
   mismatched: number;
 }

@@ -46,7 +46,15 @@ export interface Job {
    */
   aid?: Job;
   /** The job to run instead when this one crashes, its aid fails, or what it prints matches the pattern. */
-  fallback?: { job: Job; pattern: string };
+  fallback?: {
+    job: Job;
+    pattern: string;
+    /**
+     * For a job that can miss what its last fallback would say. A build that verifies runs that too, and fails if the
+     * two differ in success or in messages. The text tells the user what to do then.
+     */
+    ifDifferent?: string;
+  };
   /** The tool expands `@file`, so a long command line may go through one. */
   responseFile?: boolean;
   /** Never stored in the cache, nor restored from it. */
