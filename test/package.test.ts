@@ -4,13 +4,14 @@ import { expect, test } from 'vitest';
 import { REPOSITORY } from './support/index.ts';
 
 /** Built-in plugins reach the build tool through `plugin` alone, which is what users import. */
-const PLUGIN = ['plugin', 'cc', 'clang'];
+const PLUGIN = ['plugin', 'cc', 'clang', 'nvcc'];
 const MAY_IMPORT = {
   core: [],
   plugin: ['core'],
   project: ['core', 'plugin'],
   cc: ['plugin'],
   clang: ['plugin', 'cc'],
+  nvcc: ['plugin', 'cc'],
   'plugin-host': PLUGIN,
   'plugin-hip': PLUGIN,
   'plugin-cuda': PLUGIN,

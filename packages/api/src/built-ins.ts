@@ -1,5 +1,6 @@
 import { gccDriver } from '@offload/cc';
 import { clangDriver } from '@offload/clang';
+import { nvccDriver } from '@offload/nvcc';
 import { addonPlugin } from '@offload/plugin-addon';
 import { cudaPlugin } from '@offload/plugin-cuda';
 import { hipPlugin } from '@offload/plugin-hip';
@@ -21,6 +22,6 @@ export const builtIns: BuiltIns = {
     cudaPlugin,
     addonPlugin,
     remotePlugin,
-    { name: 'drivers', drivers: [clangDriver, gccDriver] },
+    { name: 'drivers', drivers: [nvccDriver, clangDriver, gccDriver] },
   ],
 };

@@ -1,7 +1,18 @@
 import { rmSync } from 'node:fs';
-import { cacheLimit, defaultCacheDir, type Environment, evict, parseSize, Store, storeEntries } from '@offload/core';
+import {
+  cacheLimit,
+  defaultCacheDir,
+  type Environment,
+  evict,
+  parseSize,
+  readStatistics,
+  type Statistics,
+  Store,
+  storeEntries,
+  zeroStatistics,
+} from '@offload/core';
 
-export interface CacheStats {
+export interface CacheStats extends Statistics {
   folder: string;
   bytes: number;
   limit: number;
@@ -25,7 +36,12 @@ export function cacheStats(env: Environment): CacheStats {
     limit: cacheLimit(env),
     keys,
     files: entries.length,
+    ...readStatistics(folder),
   };
+}
+
+export function zeroCacheStats(env: Environment): void {
+  zeroStatistics(storeIn(env).folder);
 }
 
 /** Evicts down to a size, or else to the limit. Gives the bytes that it freed. */

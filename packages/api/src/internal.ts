@@ -32,7 +32,9 @@ export { examineMachine, examineRemote, type PlatformReport } from './doctor.ts'
 export { type Inspection, inspect } from './inspect.ts';
 
 export function launch(argv: readonly string[], options: LaunchOptions): Promise<Launched> {
-  return launchCommand(argv, options, builtIns);
+  // A second cache behind us would only store the same results again. A command that passes through still has it.
+  const isCache = argv.length > 1 && /(?:^|\/)s?ccache$/.test(argv[0] ?? '') && !argv[1]?.startsWith('-');
+  return launchCommand(isCache ? argv.slice(1) : argv, options, builtIns);
 }
 
 export function explainCommands(options: BuildOptions): Promise<CommandExplanation[]> {

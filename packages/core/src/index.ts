@@ -25,4 +25,5 @@ export { killTree, strayProcesses } from './run/process-tree.ts';
 export { fitArguments } from './run/response-file.ts';
 export { BuildLog } from './store/build-log.ts';
 export { cacheLimit, evict, parseSize, storeEntries } from './store/eviction.ts';
+export { readStatistics, type Statistics, zeroStatistics } from './store/statistics.ts';
 export { defaultCacheDir, Store } from './store/store.ts';

@@ -1,108 +1,45 @@
-import { asBuffer, findFlag } from '@offload/cc';
-import { chooseClang, clangToolchain, findClangs, resolveNative, sdkFlagsIn } from '@offload/clang';
-import { type Kind, type Platform, type Plugin, Problem, type Reader } from '@offload/plugin';
-import { archFault, archFlags, archNames, checkVirtualArchs, isVirtual } from './archs.ts';
-import { findToolkit, type Toolkit } from './toolkit.ts';
-
-/** Clang's wrapper includes this cuRAND header whether or not it is installed. An empty one is enough. */
-const CURAND_HEADER = 'curand_mtgp32_kernel.h';
-const INSTALL =
-  'Install the CUDA toolkit and a clang that knows it. For CUDA 13 on Debian: apt install clang-22 lld-22 llvm-22 clang-tools-22';
+import { asBuffer, findPastCaches, resolveCompiler, userPath } from '@offload/cc';
+import { findClangs } from '@offload/clang';
+import { isNvcc, nvccToolchain } from '@offload/nvcc';
+import { type Environment, type Kind, type Platform, type Plugin, Problem, type Reader } from '@offload/plugin';
+import { archNames } from './archs.ts';
+import { clangForCuda } from './clang.ts';
+import { installations } from './toolkit.ts';
 
 const cuda: Platform = {
   name: 'cuda',
   languages: { cuda: ['.cu'] },
   variables: { cuda: 'CUDACXX' },
   archs: archNames,
-  compilers: (env, reader) => findClangs([], env, reader),
+  compilers: async (env, reader) => [...(await findClangs([], env, reader)), ...[findNvcc(env, reader) ?? []].flat()],
   inspect: async (file, inspector) => (await import('./inspect.ts')).inspectCuda(asBuffer(file), inspector),
 
   async find(request, reader) {
-    const { named, flags, env, supportDir } = request;
-    const wanted = await resolveNative(request.archs, 'nvptx-arch', [], env, reader);
-    checkVirtualArchs(wanted);
-    const toolkit = findToolkit(request, reader);
-    if (!toolkit) {
-      throw new Problem(
-        'found no CUDA toolkit in CUDA_PATH, CUDA_HOME, beside nvcc, or in /usr/local/cuda*, /opt/cuda or /usr/lib/cuda',
-        { fix: INSTALL },
-      );
+    const { named, env } = request;
+    if (named) {
+      // A toolkit's `bin` is often not on the PATH.
+      const found = named.command === 'nvcc' ? findNvcc(env, reader) : undefined;
+      const compiler = found ? ([found] as [string]) : resolveCompiler(named, env, reader);
+      return isNvcc(compiler[0]) ? nvccToolchain(compiler, request, reader) : clangForCuda(request, reader);
     }
-    const { root, includeDir, libraryDir } = toolkit;
-    const real = wanted.filter((arch) => !isVirtual(arch.name));
-    const headerFlags = headerFlagsOf(toolkit, reader);
-    const stubs = reader.isFile(`${includeDir}/${CURAND_HEADER}`) ? [] : [CURAND_HEADER];
-
-    const { compiler, sdkFlags } = await chooseClang(
-      {
-        title: 'CUDA',
-        language: 'cuda',
-        named,
-        sdkFolders: [],
-        archs: real,
-        // The probe shows whether a toolkit that clang calls too new really is.
-        attempts: [[`--cuda-path=${root}`, '-Wno-unknown-cuda-version', ...headerFlags]],
-        userFlags: sdkFlagsIn(flags),
-        runtimeHeader: 'cuda_runtime.h',
-        stubs,
-        landmarks: [`${includeDir}/cuda.h`],
-        checkArchs: ({ messages, commands }, reader) =>
-          archFault(
-            messages,
-            real.map((arch) => arch.name),
-            commands.find(([tool]) => tool?.endsWith('/ptxas'))?.[0] ?? `${root}/bin/ptxas`,
-            reader,
-          ),
-        install: INSTALL,
-      },
-      env,
-      reader,
+    const nvcc = findNvcc(env, reader);
+    if (!nvcc) return clangForCuda(request, reader);
+    const unlessUnfit = (error: unknown): undefined => {
+      if (!(error instanceof Problem)) throw error;
+    };
+    return (
+      (await clangForCuda(request, reader, { trustFaults: true }).catch(unlessUnfit)) ??
+      (await nvccToolchain([nvcc], request, reader).catch(unlessUnfit)) ??
+      // Neither fits, and clang comes first, so it says why.
+      clangForCuda(request, reader)
     );
-    // In the build tree, so that its path is the same in every checkout.
-    const stubFlags = stubs.length > 0 && supportDir ? ['-idirafter', supportDir] : [];
-    if (supportDir) for (const stub of stubs) reader.write(`${supportDir}/${stub}`, '');
-
-    return clangToolchain(compiler, request, reader, {
-      sdk: `the toolkit in ${root}`,
-      language: 'cuda',
-      archs: wanted.map((arch) => arch.name),
-      sdkFlags: [...sdkFlags, ...stubFlags],
-      archFlags,
-      rdcFlags,
-      deviceLinkFlags: ['--offload-link'],
-      hostFlags: [
-        ...(includeDir === '/usr/include' ? [] : ['-isystem', includeDir]),
-        ...headerFlags.filter((flag) => flag !== `-isystem${includeDir}`),
-      ],
-      libraries: [
-        ...(libraryDir ? [`-L${libraryDir}`, '-Xlinker', `-rpath=${libraryDir}`] : []),
-        '-lcudart_static',
-        '-ldl',
-        '-lrt',
-        '-lpthread',
-      ],
-      bitcode: { archs: real.map((arch) => arch.name), flags: ['--offload-device-only', '-emit-llvm'] },
-    });
   },
 };
 
-/** The toolkit's folders that clang doesn't add itself. CUDA 13 keeps CUB and Thrust in `cccl`. */
-function headerFlagsOf({ root, includeDir }: Toolkit, reader: Reader): string[] {
-  const folders = [
-    ...([`${root}/include`, '/usr/include'].includes(includeDir) ? [] : [includeDir]),
-    `${includeDir}/cccl`,
-  ];
-  return folders.filter((folder) => reader.exists(folder)).map((folder) => `-isystem${folder}`);
-}
-
-function rdcFlags(flags: readonly string[]): string[] {
-  if (findFlag(flags.toReversed(), /^--(?:no-)?offload-new-driver$/) === '--no-offload-new-driver') {
-    throw new Problem("clang's old offload driver can't link relocatable device code for CUDA", {
-      where: 'rdc',
-      fix: 'Remove --no-offload-new-driver from the flags.',
-    });
-  }
-  return ['-fgpu-rdc', '--offload-new-driver'];
+function findNvcc(env: Environment, reader: Reader): string | undefined {
+  const chosen = [env.CUDA_PATH, env.CUDA_HOME].flatMap((root) => (root ? `${root}/bin` : []));
+  const others = installations(env, reader).map((root) => `${root}/bin`);
+  return findPastCaches('nvcc', [...chosen, userPath(env), ...others].join(':'), reader);
 }
 
 const fatbin: Kind = {
@@ -116,10 +53,8 @@ const fatbin: Kind = {
       );
     if (target.config.rdc) target.fail('rdc', "a CUDA fatbin can't hold relocatable device code", 'Remove `rdc`.');
     const output = target.outputPath(`${target.name}.fatbin`);
-    return {
-      commands: await target.compile({ flags: ['--offload-device-only', '--gpu-bundle-output'], rdc: false, output }),
-      outputs: [output],
-    };
+    const flags = target.toolchain?.fatbinFlags ?? ['--offload-device-only', '--gpu-bundle-output'];
+    return { commands: await target.compile({ flags, rdc: false, output }), outputs: [output] };
   },
 };
 

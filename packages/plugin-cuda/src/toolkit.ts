@@ -27,7 +27,7 @@ export function findToolkit({ flags, env }: ToolchainRequest, reader: Reader): T
   };
 }
 
-function installations(env: ToolchainRequest['env'], reader: Reader): string[] {
+export function installations(env: ToolchainRequest['env'], reader: Reader): string[] {
   // The `nvcc` on the PATH may be a script far from its toolkit, so it is only one of the guesses.
   const nvcc = findProgram('nvcc', userPath(env), reader);
   const versioned = reader.list('/usr/local').filter((name) => name.startsWith('cuda-'));

@@ -47,6 +47,8 @@ export const bitcode: Kind = {
         `bitcode holds device code alone, but ${hostSource.path} is a host source`,
         "Remove it, or give it a group's `language`.",
       );
+    const refusal = target.toolchain?.bitcode?.refusal;
+    if (refusal) target.fail('kind', refusal, 'Name a clang in `compilers`.');
     const tool = await target.tool('llvm-link');
     const { archs, flags } = target.toolchain?.bitcode ?? { archs: target.archs, flags: DEVICE_BITCODE };
     const commands: Command[] = [];

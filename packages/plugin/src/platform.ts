@@ -70,10 +70,14 @@ export interface Toolchain {
   hostFlags: readonly string[];
   /** What a link needs for the runtime. */
   libraries: readonly string[];
-  /** For a `bitcode` target: those of its archs that have bitcode, and the flags that ask for it. */
-  bitcode?: { archs: readonly string[]; flags: readonly string[] };
+  /** For a `bitcode` target: those of its archs that have bitcode, and the flags that ask for it; or why none has. */
+  bitcode?: { archs: readonly string[]; flags: readonly string[]; refusal?: string };
+  /** For a `fatbin` target: the flags that ask for the device code alone, if they are not clang's. */
+  fatbinFlags?: readonly string[];
   /** A toolchain for device code compiles `c` and `cxx` too. */
   compile(step: CompileStep): Invocation;
+  /** For a toolchain that links relocatable device code in a command of its own. The object joins the link's inputs. */
+  deviceLink?(step: LinkStep): Invocation;
   link(step: LinkStep): Invocation;
   /** The path of one of its tools, such as `llvm-link`. */
   tool(name: string): Promise<string>;

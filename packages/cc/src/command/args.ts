@@ -31,6 +31,11 @@ export function without<T extends Arg>(args: readonly T[], options: readonly str
   return kept;
 }
 
+/** The arguments with a plain word in place of each that is not just text. */
+export function textOf(args: readonly Arg[]): string[] {
+  return args.map((arg) => (typeof arg === 'string' ? arg : 'temp'));
+}
+
 export function tempOf(arg: Arg | undefined): string | undefined {
   return typeof arg === 'object' && 'temp' in arg ? arg.temp : undefined;
 }

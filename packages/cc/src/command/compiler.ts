@@ -1,4 +1,5 @@
-import { basename } from 'node:path';
+import { realpathSync } from 'node:fs';
+import { basename, delimiter } from 'node:path';
 import {
   type Compiler,
   type Environment,
@@ -16,6 +17,15 @@ const LINK_MUST_AGREE =
 
 export function isOtherCache(program: string): boolean {
   return /^(?:s?ccache|distcc)$/.test(basename(program));
+}
+
+/** Finds a program, but not a link to ccache that bears its name. */
+export function findPastCaches(name: string, path: string | undefined, reader: Reader): string | undefined {
+  for (const folder of name.includes('/') ? [''] : (path ?? '').split(delimiter)) {
+    const found = findProgram(name, folder, reader);
+    if (found !== undefined && !isOtherCache(realpathSync(under(reader.root, found)))) return found;
+  }
+  return name.includes('/') && reader.isFile(name) ? findPastCaches(basename(name), path, reader) : undefined;
 }
 
 export function resolveCompiler({ command, where }: NamedCompiler, env: Environment, reader: Reader): Compiler {

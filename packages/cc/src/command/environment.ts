@@ -42,6 +42,12 @@ export function jobEnv(env: Environment): JobEnv {
   return pickVariables(env, KEYED);
 }
 
+/** Gives GCC's messages the caller's quotation marks, and leaves their language alone. */
+export function characterSet(env: Environment): JobEnv {
+  const LC_CTYPE = env.LC_ALL || env.LC_CTYPE || env.LANG;
+  return LC_CTYPE ? { LC_CTYPE } : {};
+}
+
 /** The `PATH` without the folders that `npm run` adds, so that a build is the same with npm and without. */
 export function userPath(env: Environment): string {
   const addedByNpm = /\/node_modules\/\.bin$|\/node-gyp-bin$/;

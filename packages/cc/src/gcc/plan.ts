@@ -1,15 +1,16 @@
 import type { DriverCommand, Job, Plan, Reader } from '@offload/plugin';
-import { lastValue, pathsIn } from '../command/args.ts';
+import { lastValue, textOf } from '../command/args.ts';
 import { driverEnv, processorFor } from '../command/environment.ts';
 import { expandResponseFiles } from '../command/response-file.ts';
 import { plainly, routeFlags } from '../flags/understand.ts';
-import { filesCompiled, filesLinked } from '../trace/depfile.ts';
-import { exploreCompile, exploreLink } from '../trace/failure.ts';
-import { libraryFoldersOf, traceLink } from '../trace/link.ts';
-import { Gcc, gccObstacle } from './setup.ts';
+import { filesCompiled } from '../trace/depfile.ts';
+import { exploreCompile } from '../trace/failure.ts';
+import { includePathOf } from '../trace/include-path.ts';
+import { gccLink } from './link.ts';
+import { Gcc, gccDepfileArgs, gccInputs, gccObstacle } from './setup.ts';
 import { traceGccCompile } from './trace.ts';
 
-const DEPFILE = 'gcc.d';
+export const DEPFILE = 'gcc.d';
 
 /** A host compiler other than clang has no graph to open: its command is one job. */
 export async function planGccCommand(
@@ -17,53 +18,40 @@ export async function planGccCommand(
   reader: Reader,
 ): Promise<Plan> {
   const [tool = '', ...args] = expandResponseFiles([...compiler, ...given], reader);
-  const env = driverEnv(userEnv);
-  const gcc = new Gcc(tool, args, env, reader);
-  const linkerName = `ld${args.findLast((arg) => arg.startsWith('-fuse-ld='))?.replace('-fuse-ld=', '.') ?? ''}`;
-  const helpers = await (unit ? gcc.programs('cc1', 'cc1plus', 'as') : gcc.programs('collect2', 'lto1', linkerName));
+  const line = { tool, args, env: driverEnv(userEnv) };
   const obstacle = gccObstacle(args, reader);
-  const routed = routeFlags(args);
-  const linkerArgs = expandResponseFiles(routed.linker, reader);
+  const { job, ...hooks } = await (unit
+    ? gccCompile(line, { source: unit.source, language: lastValue(args, '-x') ?? 'c++', output }, reader)
+    : gccLink(line, output, reader));
+  // What `native` means is not in the key.
+  const uncached = obstacle !== undefined || processorFor(args) !== undefined;
+  return { ...hooks, jobs: [{ ...job, uncached }], ...(obstacle && plainly(obstacle)) };
+}
 
-  const job: Job = {
-    step: unit ? 'compile' : 'link',
-    tool,
-    helpers,
-    args: [
-      ...args,
-      ...(unit
-        ? ['-MD', '-MT', 'x', '-MF', { temp: DEPFILE }]
-        : ['-Xlinker', ['--dependency-file=', { temp: DEPFILE }]]),
-    ],
-    env,
-    inputs: [...args, ...linkerArgs].flatMap(pathsIn).filter((path) => path !== output && reader.peek(path) === 'file'),
-    outputs: [],
-    writes: [output],
-    depfile: DEPFILE,
-    responseFile: true,
-    // What `native` means is not in the key.
-    uncached: obstacle !== undefined || processorFor(args) !== undefined,
-    effort: 500,
-  };
-  const plan: Plan = { jobs: [job], ...(obstacle && plainly(obstacle)) };
-  if (!unit) {
-    const folders = [
-      ...libraryFoldersOf(routed.compiler),
-      ...(await gcc.libraryFolders()),
-      ...libraryFoldersOf(linkerArgs),
-    ];
-    const link = { args: [...routed.compiler, ...linkerArgs], folders, linker: helpers.at(-1) };
-    return {
-      ...plan,
-      trace: (_, run, reader) => traceLink({ ...link, read: filesLinked(run, reader) }, reader),
-      explore: (_job, _run, reader) => exploreLink(link.args, folders, reader),
-    };
-  }
-  const search = await gcc.includePath(routed.compiler, lastValue(args, '-x') ?? 'c++');
+export async function gccCompile(
+  line: Pick<Job, 'tool' | 'args' | 'env' | 'unkeyedEnv'>,
+  { source, language, output }: { source: string; language: string; output: string },
+  reader: Reader,
+): Promise<{ job: Job } & Pick<Plan, 'trace' | 'explore'>> {
+  const words = textOf(line.args);
+  const env = { ...line.unkeyedEnv, ...line.env };
+  const gcc = new Gcc(line.tool, words, env, reader);
+  const args = routeFlags(words).compiler;
+  const search = includePathOf([...args, ...(await gcc.searchOptions(language))]);
   return {
-    ...plan,
-    trace: (_, run, reader) =>
-      traceGccCompile({ args: routed.compiler, env, search, read: filesCompiled(run) }, reader),
-    explore: (_, run, reader) => exploreCompile([unit.source, ...filesCompiled(run)], routed.compiler, search, reader),
+    job: {
+      ...line,
+      step: 'compile',
+      helpers: await gcc.compilePrograms(),
+      args: [...line.args, ...gccDepfileArgs(DEPFILE)],
+      inputs: gccInputs(words, output, reader),
+      outputs: [],
+      writes: [output],
+      depfile: DEPFILE,
+      responseFile: true,
+      effort: 500,
+    },
+    trace: (_, run, reader) => traceGccCompile({ args, env, search, read: filesCompiled(run) }, reader),
+    explore: (_, run, reader) => exploreCompile([source, ...filesCompiled(run)], args, search, reader),
   };
 }

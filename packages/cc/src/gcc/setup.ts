@@ -1,10 +1,10 @@
-import { type Arg, findProgram, type Reader, under } from '@offload/plugin';
-import { findFlag } from '../command/args.ts';
+import { existsSync, realpathSync } from 'node:fs';
+import { type Arg, type Environment, findProgram, type Reader, under } from '@offload/plugin';
+import { findFlag, pathsIn } from '../command/args.ts';
 import type { JobEnv } from '../command/environment.ts';
 import { expandResponseFiles } from '../command/response-file.ts';
 import { LINK_SIDE_FILE } from '../flags/linker.ts';
 import { doubtAbout, type Obstacle, routeFlags } from '../flags/understand.ts';
-import { type IncludePath, includePathOf } from '../trace/include-path.ts';
 
 /** Flags that make GCC write more than its `-o`. */
 const SIDE_FILES =
@@ -24,6 +24,12 @@ export function gccObstacle(args: readonly string[], reader: Reader): Obstacle |
   return side === undefined ? undefined : { reason: `${side} writes a side file` };
 }
 
+/** The files that a command's arguments name, also inside a linker's response files. */
+export function gccInputs(args: readonly string[], output: string | undefined, reader: Reader): string[] {
+  const all = [...args, ...expandResponseFiles(routeFlags(args).linker, reader)];
+  return all.flatMap(pathsIn).filter((path) => path !== output && reader.peek(path) === 'file');
+}
+
 /** What one GCC says of itself, given the flags that bear on its layout. */
 export class Gcc {
   readonly #tool: string;
@@ -38,8 +44,25 @@ export class Gcc {
     this.#reader = reader;
   }
 
+  compilePrograms(): Promise<string[]> {
+    return this.#programs('cc1', 'cc1plus', 'as');
+  }
+
+  /** The linker comes last. */
+  linkPrograms(args: readonly string[]): Promise<string[]> {
+    const flavour = args.findLast((arg) => arg.startsWith('-fuse-ld='))?.replace('-fuse-ld=', '.') ?? '';
+    return this.#programs('collect2', 'lto1', `ld${flavour}`);
+  }
+
+  /** Nothing for a compiler that only takes GCC's options, or for a clang with config files. */
+  async family(): Promise<'gcc' | 'clang' | undefined> {
+    const verbose = await this.#verbose('c++');
+    if (/^gcc version \d/m.test(verbose)) return 'gcc';
+    return /\bclang version \d/.test(verbose) && !/^Configuration file: /m.test(verbose) ? 'clang' : undefined;
+  }
+
   /** The paths of the programs that it starts, as far as it has them. */
-  async programs(...names: string[]): Promise<string[]> {
+  async #programs(...names: string[]): Promise<string[]> {
     const answers = await Promise.all(names.map((name) => this.#ask(`-print-prog-name=${name}`)));
     return answers.flatMap((answer) => findProgram(answer.trim(), this.#env.PATH, this.#reader) ?? []);
   }
@@ -49,18 +72,19 @@ export class Gcc {
     return listed.map((folder) => folder.replace(/(?<=.)\/$/, ''));
   }
 
-  async includePath(args: readonly Arg[], language: string): Promise<IncludePath> {
-    const verbose = await this.#ask('-E', '-v', '-x', language, '/dev/null');
+  /** The folders that it searches by itself, as options that `includePathOf` reads. */
+  async searchOptions(language: string): Promise<string[]> {
+    const verbose = await this.#verbose(language);
     const listed = /<\.\.\.> search starts here:\n([\s\S]*?)End of search list/.exec(verbose)?.[1] ?? '';
     const absent = [...verbose.matchAll(/^ignoring nonexistent directory "(.*)"$/gm)].map((match) => match[1] ?? '');
     const builtIn = [...absent, ...listed.split('\n').map((line) => line.trim())].filter(Boolean);
     const fromEnv = this.#env.CPATH?.split(':').map((folder) => folder || '.') ?? [];
     const system = builtIn.filter((folder) => !fromEnv.includes(folder));
-    return includePathOf([
-      ...args,
-      ...fromEnv.map((folder) => `-I${folder}`),
-      ...system.flatMap((folder) => ['-internal-isystem', folder]),
-    ]);
+    return [...fromEnv.map((folder) => `-I${folder}`), ...system.flatMap((folder) => ['-internal-isystem', folder])];
+  }
+
+  #verbose(language: string): Promise<string> {
+    return this.#ask('-E', '-v', '-x', language, '/dev/null');
   }
 
   #prefixes(): string[] {
@@ -78,4 +102,23 @@ export class Gcc {
       return stdout + stderr;
     });
   }
+}
+
+/** The options that make GCC list every file that it reads. */
+export function gccDepfileArgs(depfile: string): Arg[] {
+  return ['-MD', '-MT', 'x', '-MF', { temp: depfile }];
+}
+
+/**
+ * What a command with debug information needs, since that names the working folder. `portable` makes it `.`, in a way
+ * that is the same in every checkout.
+ */
+export function workingFolder(env: Environment, root: string, portable: boolean): { PWD: string; flags: string[] } {
+  if (portable) return { PWD: '/proc/self/cwd', flags: ['-fdebug-prefix-map=/proc/self/cwd=.'] };
+  const { PWD = '' } = env;
+  return { PWD: PWD.startsWith('/') && existsSync(PWD) && realpathSync(PWD) === root ? PWD : root, flags: [] };
+}
+
+export function hasDebugInfo(args: readonly Arg[]): boolean {
+  return findFlag(args, /^-g/) !== undefined;
 }

@@ -1,6 +1,5 @@
 import {
   type Compiler,
-  type Driver,
   findProgram,
   Problem,
   type Reader,
@@ -8,7 +7,7 @@ import {
   type ToolchainRequest,
 } from '@offload/plugin';
 import { askForProgram, flagsForLink, languageFlags } from '../command/compiler.ts';
-import { driverEnv, surroundingsOf } from '../command/environment.ts';
+import { driverEnv } from '../command/environment.ts';
 
 /** C and C++ with GCC, or with any compiler that takes its options. */
 export function gccToolchain(compiler: Compiler, { env, invoke }: ToolchainRequest, reader: Reader): Toolchain {
@@ -34,11 +33,3 @@ export function gccToolchain(compiler: Compiler, { env, invoke }: ToolchainReque
     },
   };
 }
-
-/** It takes any command of a config, so it comes after all other drivers. */
-export const gccDriver: Driver = {
-  name: 'gcc',
-  recipe: surroundingsOf,
-  // A no-op never loads a planner.
-  plan: async (command, reader) => (await import('./plan.ts')).planGccCommand(command, reader),
-};

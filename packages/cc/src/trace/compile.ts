@@ -14,6 +14,8 @@ export interface Compile {
   search: IncludePath;
   /** From its depfile; the source first. */
   read: string[];
+  /** The source is one of the build's temps, so `read` has only headers. */
+  generated?: boolean;
   /** They differ in what a depfile lists, and in when two paths are one file. */
   family: 'clang' | 'gcc';
 }
@@ -52,7 +54,7 @@ export async function traceCompile(compile: Compile, reader: Reader): Promise<Tr
   const own = survey(texts, compile, reader);
 
   const lookups = new Lookups(search, read, reader);
-  for (const folder of shared.computing) lookups.noteComputed(folder, ownFiles.slice(1));
+  for (const folder of shared.computing) lookups.noteComputed(folder, ownFiles.slice(compile.generated ? 0 : 1));
   const mentions: Mentions = async (word) => [
     ...mentionsIn(texts, word),
     ...(await reader.remember(['mentions', word, systemId], (reader) => mentionsIn(textsOf(system, reader), word))),
@@ -69,8 +71,8 @@ export async function traceCompile(compile: Compile, reader: Reader): Promise<Tr
   const assembled = [...own.assembled, ...shared.assembled];
   return {
     variables: own.usesArchList || shared.usesArchList ? ['__CUDA_ARCH_LIST__'] : [],
-    // Inline assembly stays text in bitcode, and reads its files when that is compiled.
-    deferred: findFlag(args, /^-(?:emit-llvm|S$|flto)/) ? (opaque ? 'unknown' : assembled) : [],
+    // Inline assembly stays text in bitcode and in preprocessed source, and reads its files when that is compiled.
+    deferred: findFlag(args, /^-(?:emit-llvm|[ES]$|flto)/) ? (opaque ? 'unknown' : assembled) : [],
     volatile:
       (clock && `${clock} uses the date or time`) ??
       (opaque && `${opaque} has inline assembly that reads files which we can't name`) ??
@@ -106,10 +108,10 @@ function commandLineOf(args: readonly Arg[]): string {
   return [...forced, ...values('-D').map((macro) => `#define ${macro.replace('=', ' ')}`)].join('\n');
 }
 
-function survey(texts: readonly Text[], { search, read, family }: Compile, reader: Reader): Survey {
+function survey(texts: readonly Text[], { search, read, family, generated }: Compile, reader: Reader): Survey {
   const found: Survey = { usesArchList: false, assembled: [], computing: [], probes: [], once: [] };
   const lookups = new Lookups(search, read, reader);
-  const source = texts.some(([file]) => file === COMMAND_LINE) ? read[0] : undefined;
+  const source = !generated && texts.some(([file]) => file === COMMAND_LINE) ? read[0] : undefined;
   for (const [file, text] of texts) {
     const scan = scanSource(text);
     const folder = folderOf(file);

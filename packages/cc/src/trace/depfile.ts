@@ -24,7 +24,7 @@ function unescapePath(word: string): string {
   return word.replace(/\\([ #])|\$(\$)/g, '$1$2');
 }
 
-function escapePath(path: string): string {
+export function escapePath(path: string): string {
   return path.replace(/[ #]/g, '\\$&').replaceAll('$', '$$$$');
 }
 

@@ -6,7 +6,7 @@ import { scanSource } from './source-scan.ts';
 const SOURCE = '#include "a.h" // b\n#if __has_include(<c/d.h>) /* e */\n#include_next <f.h>\n#endif\n';
 
 test('a damaged source gives names, made only of what it held', () => {
-  const namesIn = (source) => scanSource(source).lookups.map(({ name }) => name);
+  const namesIn = (source) => scanSource(source).includes.map(({ name }) => name);
   expect(namesIn(SOURCE)).toContain('c/d.h');
   const property = fc.property(fc.oneof(mutated(SOURCE).map(String), text(' "\\\n:#<>/*include', 300)), (input) => {
     expect(invented(namesIn(input), input)).toEqual([]);

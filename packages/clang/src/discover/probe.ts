@@ -44,6 +44,8 @@ export interface Requirements {
   /** Words the driver's refusal of some archs, or finds a fault in its job list. */
   checkArchs(listing: Listing, reader: Reader): Fault | undefined | Promise<Fault | undefined>;
   install: string;
+  /** Another compiler will do, so a remembered fault is not worth probing again. */
+  trustFaults?: boolean;
 }
 
 export interface Choice {
@@ -62,7 +64,7 @@ export async function chooseClang(needs: Requirements, env: Environment, reader:
     ? [resolveCompiler(named, env, reader)]
     : (await findClangs(needs.sdkFolders, env, reader)).map((path) => [path]);
   if (named && candidates[0] && !(await isClang(candidates[0], env, reader))) {
-    throw new Problem(`${named.command} is not clang, and only clang can build ${title} here`, {
+    throw new Problem(`${named.command} is not a compiler that we can build ${title} with`, {
       where: named.where,
       fix: 'Name a clang, or remove the setting to have one found.',
     });
@@ -72,7 +74,7 @@ export async function chooseClang(needs: Requirements, env: Environment, reader:
   let faults: (Fault & { path: string })[] = [];
   // A remembered fault may have been mended in a way that we don't see, so a refusal rests on fresh probes.
   for (const fresh of [false, true]) {
-    if (fresh && !prober.recalledFault) break;
+    if (fresh && (needs.trustFaults || !prober.recalledFault)) break;
     faults = [];
     for (const compiler of candidates) {
       const verdict = await prober.judge(compiler, fresh);

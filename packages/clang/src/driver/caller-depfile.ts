@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { formatDepfile, includePathOf, isIntact, isWithin, parseDepfile, valuesOf } from '@offload/cc';
+import { formatDepfile, includePathOf, isIntact, isUsersHeader, parseDepfile, valuesOf } from '@offload/cc';
 import type { Job, Plan, Reader } from '@offload/plugin';
 import { isCc1, splitCc1 } from './cc1.ts';
 
@@ -19,7 +19,9 @@ export function withDepfiles(plan: Plan, compiles: readonly string[][]): Plan {
       const read = await filesReadFor(line, jobs, fetch);
       const lost = read.find((file) => reader.peek(file) !== 'file' && !isIntact(file));
       if (lost !== undefined) return { jobs: [], refused: 1, notice: `the name of ${lost} is not UTF-8` };
-      const wanted = read.filter((file) => reader.peek(file) === 'file').filter(wantedBy(line));
+      const isOwn = isUsersHeader(line.at(-1) ?? '', includePathOf(line), reader.root);
+      const isWanted = (file: string): boolean => line.includes('-sys-header-deps') || isOwn(file);
+      const wanted = read.filter((file) => reader.peek(file) === 'file' && isWanted(file));
       files[path] = formatDepfile(valuesOf(line, '-MT'), wanted, line.includes('-MP'));
     }
     return { jobs: [], write: files };
@@ -58,14 +60,4 @@ async function filesReadFor(line: readonly string[], all: readonly Job[], fetch:
     return paths.filter((path) => !(/\/[0-9a-f]{16}$/.test(dirname(path)) && names.includes(basename(path))));
   });
   return [...new Set((await Promise.all(lists)).flat())];
-}
-
-/** A header counts as the user's when one of their folders is at least as near to it as any system folder. */
-function wantedBy(line: readonly string[]): (file: string) => boolean {
-  if (line.includes('-sys-header-deps')) return () => true;
-  const { system, angled, quoted } = includePathOf(line);
-  const own = [dirname(line.at(-1) ?? ''), ...quoted, ...angled.filter((folder) => !system.includes(folder))];
-  const nearness = (file: string, folders: string[]): number =>
-    Math.max(0, ...folders.filter((folder) => isWithin(file, [folder])).map((folder) => folder.length));
-  return (file) => nearness(file, own) >= nearness(file, system);
 }

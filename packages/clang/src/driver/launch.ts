@@ -1,13 +1,16 @@
-import { basename, dirname, relative } from 'node:path';
+import { basename, relative } from 'node:path';
 import {
   doubtAbout,
   driverEnv,
   expandResponseFiles,
   findFlag,
   firstBytes,
+  isConfigureProbe,
   isWithin,
+  isWritable,
   valuesOf,
   variableWithSideEffect,
+  withRelativePaths,
 } from '@offload/cc';
 import {
   type LaunchedCommand,
@@ -26,8 +29,6 @@ import { planListing } from './plan.ts';
 
 const NOT_A_BUILD =
   /^(?:-|-E|-M|-MM|-v|-###|-fsyntax-only|-MJ.*|--?(?:version|help|help-hidden|save-temps.*|print-.*|dump(?:machine|version).*)|--analyze|-fuse-cuid=random|-fproc-stat-report.*)$/;
-const CONFIGURE_PROBE =
-  /(?:^|\/)(?:conftest\.\w+$|CMake(?:Tmp|Scratch)\/|CMake\w*Compiler(?:Id|ABI)|meson-private\/)|\bcmTC_\w+/;
 
 /** Opens a command that another build tool gave us, or says why it must go to its compiler untouched. */
 export async function openCommand(options: LaunchedCommand, reader: Reader): Promise<OpenedCommand | PassThrough> {
@@ -39,7 +40,7 @@ export async function openCommand(options: LaunchedCommand, reader: Reader): Pro
   if (variable) return { passThrough: `${variable} makes a tool write a side file` };
   const doubt = doubtAbout(expanded, reader);
   if (doubt) return { passThrough: doubt };
-  if (findFlag(expanded, CONFIGURE_PROBE)) return { passThrough: 'it is a configure probe' };
+  if (isConfigureProbe(expanded)) return { passThrough: 'it is a configure probe' };
 
   const args = options.baseDir ? rebased(expanded, options.baseDir, reader.root) : expanded;
   const argv = [compiler, ...args];
@@ -55,14 +56,13 @@ export async function openCommand(options: LaunchedCommand, reader: Reader): Pro
 
   const [output, ...others] = answer.commands.flatMap(outputsOf).filter((path) => !path.includes(MARK));
   if (output === undefined) return { passThrough: 'it has no output' };
-  if ([output, ...others].some((path) => reader.peek(path) === 'other' || reader.peek(dirname(path)) === 'absent'))
+  if (![output, ...others].every((path) => isWritable(path, reader)))
     return { passThrough: 'its output is not a file' };
   const compiles = answer.commands.filter((line) => line[1] === '-cc1');
   if (compiles.some((line) => reader.peek(line.at(-1) ?? '') === 'other'))
     return { passThrough: 'its source is not a file' };
   const depfiles = compiles.flatMap((line) => valuesOf(line, '-dependency-file'));
-  if (depfiles.some((path) => path === '-' || reader.peek(path) === 'other' || reader.peek(dirname(path)) === 'absent'))
-    return { passThrough: 'its depfile is not a file' };
+  if (!depfiles.every((path) => isWritable(path, reader))) return { passThrough: 'its depfile is not a file' };
 
   const listing = findFlag(args, /^-(?:cuid|fuse-cuid)=/)
     ? answer
@@ -77,18 +77,10 @@ export async function openCommand(options: LaunchedCommand, reader: Reader): Pro
   };
 }
 
-/** Rewrites the command itself, not just its key, so that what is cached is what was run. */
 function rebased(args: readonly string[], baseDir: string, cwd: string): string[] {
-  const rebase = (arg: string, index: number): string => {
-    // The caller looks its target up by this name, and a define is the user's text.
-    if (/^-(?:M[TQ]|D|rpath|Xlinker)$/.test(args[index - 1] ?? '')) return arg;
-    const [, option = '', path] = /^(-I|-L|-isystem|-iquote|-idirafter|-include|--sysroot=|)(\/.*)$/s.exec(arg) ?? [];
-    if (path === undefined || !isWithin(`${path}/`, [baseDir])) return arg;
-    const near = relative(cwd, path) || '.';
-    return option + (/^[-@]/.test(near) ? `./${near}` : near);
-  };
   if (!isWithin(`${cwd}/`, [baseDir])) return [...args];
-  return ['--start-no-unused-arguments', '-ffile-compilation-dir=.', '--end-no-unused-arguments', ...args.map(rebase)];
+  const here = ['--start-no-unused-arguments', '-ffile-compilation-dir=.', '--end-no-unused-arguments'];
+  return [...here, ...withRelativePaths(args, baseDir, cwd)];
 }
 
 /** The driver's own `-cuid` changes with the list of archs, which would tie each arch's key to the others. */

@@ -1,12 +1,11 @@
-import { includePathOf, valuesOf } from '@offload/cc';
+import { findPrefix, includePathOf, type Prefix, valuesOf } from '@offload/cc';
 import type { Job, Reader } from '@offload/plugin';
-import { FORCED_WRAPPER, splitCc1 } from '../driver/cc1.ts';
+import { FORCED_WRAPPER, splitCc1, toolchainFolders } from '../driver/cc1.ts';
 import type { Listing } from '../driver/listing.ts';
 import { splitHost } from './host-split.ts';
 import { trapHostCalls } from './lost-diagnostics.ts';
 import { isOffloadCompile, preambleObstacle, usePreamble } from './preamble.ts';
 import { NoVerdict, passesGuard } from './preamble-guard.ts';
-import { findPrefix, type Prefix } from './prefix.ts';
 import { applyRewrite, type Rewritten } from './rewrite.ts';
 import { stageDevice } from './staged-device.ts';
 
@@ -63,7 +62,7 @@ async function prefixFor(job: Job, listing: Listing, reader: Reader): Promise<Pr
   // A header that the user forces in comes before the source's own includes, and may define anything.
   const prefix = forcedByUser(job)
     ? { headers: [], guards: [] }
-    : findPrefix(String(splitCc1(job).input), job.args, reader);
+    : findPrefix(String(splitCc1(job).input), includePathOf(job.args), toolchainFolders(job.args), reader);
   const faithful = await passesGuard(job, prefix.headers, listing.version ?? 0, reader);
   return faithful ? prefix : "this SDK's headers compile differently when precompiled";
 }

@@ -1,8 +1,16 @@
 import { writeFileSync } from 'node:fs';
-import { includePathOf, inPrivateFolder, lookUp, parseDepfile, traceCompile, valuesOf, without } from '@offload/cc';
+import {
+  includePathOf,
+  inPrivateFolder,
+  isStandardHeader,
+  lookUp,
+  parseDepfile,
+  traceCompile,
+  valuesOf,
+  without,
+} from '@offload/cc';
 import { type Job, type Outcome, type Reader, toolIdentity } from '@offload/plugin';
 import { FORCED_WRAPPER, splitCc1 } from '../driver/cc1.ts';
-import { isStandardHeader } from './known-headers.ts';
 import { includeLines, sharedOptions } from './preamble.ts';
 
 /** The SDKs whose headers the tests compare with plain clang, so that users needn't wait for it. */

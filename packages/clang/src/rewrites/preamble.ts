@@ -1,9 +1,7 @@
-import { findFlag, isWithin, valuesOf, without } from '@offload/cc';
+import { findFlag, isStandardHeader, isWithin, type Prefix, valuesOf, without } from '@offload/cc';
 import { type Arg, digestOf, type Job, type Reader } from '@offload/plugin';
 import { depfileArgs, FORCED_WRAPPER, isCc1, splitCc1, toolchainFolders, withoutDepfile } from '../driver/cc1.ts';
-import { isStandardHeader } from './known-headers.ts';
 import { TRAP_DEPRECATED, TRAP_SPRUNG, trapHostCalls } from './lost-diagnostics.ts';
-import type { Prefix } from './prefix.ts';
 import type { Rewritten } from './rewrite.ts';
 
 const PCH = 'offload-preamble.pch';

@@ -1,4 +1,4 @@
-import { cacheStats, clean, clearCache, Problem, pruneCache, suggest } from '@offload/api/internal';
+import { cacheStats, clean, clearCache, Problem, pruneCache, suggest, zeroCacheStats } from '@offload/api/internal';
 import type { Arguments, Subcommand } from '../arguments.ts';
 import { columns, count, printable, size } from '../wording.ts';
 import { buildOptionsFrom, DIRECTORY, reporterFor } from './build.ts';
@@ -7,18 +7,29 @@ const CACHE_ACTIONS: Record<string, (args: Arguments) => string> = {
   stats(args) {
     const stats = cacheStats(process.env);
     if (args.has('json')) return `${JSON.stringify(stats)}\n`;
-    const { folder, bytes, limit, keys, files } = stats;
-    return `${printable(folder)}\n${columns([
+    const { folder, bytes, limit, keys, files, hits, partialHits, misses } = stats;
+    const reasons = Object.entries(stats.passThroughs).sort(([, a], [, b]) => b - a);
+    const totals = columns([
       ['size', `${size(bytes)} of ${size(limit)}`],
       ['holds', `${count(keys, 'result')} in ${count(files, 'file')}`],
-    ])}`;
+      ['hits', count(hits, 'command')],
+      ['partial hits', `${partialHits}`],
+      ['misses', `${misses}`],
+      ['passed through', `${reasons.reduce((sum, [, times]) => sum + times, 0)}`],
+    ]);
+    const byReason = reasons.map(([reason, times]) => `${String(times).padStart(8)}  ${reason}\n`);
+    return printable(`${folder}\n${totals}${byReason.join('')}`);
+  },
+  zero() {
+    zeroCacheStats(process.env);
+    return 'the counts are zero\n';
   },
   prune: (args) => `freed ${size(pruneCache(process.env, args.value('size')))}\n`,
   clear: () => `freed ${size(clearCache(process.env))}\n`,
 };
 
 export const cacheCommand: Subcommand = {
-  usage: 'stats | prune | clear',
+  usage: 'stats | zero | prune | clear',
   summary: 'Show, shrink or empty the cache',
   options: {
     size: { value: 'SIZE', help: 'What prune may keep (default: the limit)' },

@@ -22,6 +22,8 @@ export interface Aid {
 }
 
 interface SavedAid {
+  /** That of the code which amended its outputs, if any did. */
+  version?: string | undefined;
   reads: Digest[];
   objection: string;
   /** What it read, its tool, its outputs and those of the aid below it. */
@@ -86,21 +88,22 @@ export class Aids {
   }
 
   #load(folder: string): SavedAid | undefined {
-    const { validator } = this.#scope.checkout;
+    const { validator, version } = this.#scope.checkout;
     const saved = readSealed(`${folder}/record`) as SavedAid | undefined;
+    if ((saved?.version ?? version) !== version) return undefined;
     for (const [digest, facts] of saved?.lists ?? []) validator.lists.set(digest, facts);
     return saved && !validator.firstChange(saved.lists.map(([digest]) => digest)) ? saved : undefined;
   }
 
   async #make(job: Job, folder: string, below: Aid | undefined, run: RunAid): Promise<Omit<Aid, 'folder'>> {
-    const { files, validator } = this.#scope.checkout;
+    const { files, validator, version } = this.#scope.checkout;
     rmSync(folder, { recursive: true, force: true });
     mkdirSync(folder, { recursive: true });
     const own = Object.keys(job.given ?? {}).map((name) => `${folder}/${name}`);
     for (const [name, content] of Object.entries(job.given ?? {})) writeFileSync(`${folder}/${name}`, content);
 
     const reader = newReader(this.#scope);
-    await keyParts(job, {}, reader, this.#scope.checkout.version);
+    await keyParts(job, {}, reader, version);
     const { status, record, volatile } = await run(job, { folder, aidFolder: below?.folder, declared: reader.reads() });
     if (status !== 0) return { reads: [], objection: record.stderr, volatile: passingTrouble({ ...record, status }) };
 
@@ -110,7 +113,7 @@ export class Aids {
     reader.depend(...(job.aid?.outputs ?? []).map((name) => `${below?.folder}/${name}`));
     reader.adopt(record.reads);
     const lists = reader.reads().map((list): [Digest, Facts] => [list, validator.facts(list) ?? []]);
-    const saved: SavedAid = { reads: record.reads, objection: record.stderr, lists };
+    const saved: SavedAid = { version: job.amend && version, reads: record.reads, objection: record.stderr, lists };
     if (!volatile) writeAtomically(`${folder}/record`, seal(saved));
     return { ...saved, volatile };
   }

@@ -7,6 +7,7 @@ import { schedule } from '../run/scheduler.ts';
 import { Aids } from './aids.ts';
 import type { CommandGraph } from './command-graph.ts';
 import { type CommandContext, type CommandResult, type Failure, runCommand } from './command-run.ts';
+import { fateOf } from './fate.ts';
 import type { Scope } from './scope.ts';
 import { BuildStatus } from './status.ts';
 
@@ -160,6 +161,7 @@ export class Build {
     for (const path of result.unsteady) this.#unsteady.add(path);
     for (const job of result.mismatches) this.#status.mismatched(job);
     this.#failure ??= result.failure;
+    if (result.record) this.#scope.machine.cache.count(fateOf(result));
     this.#options.onOpened?.(command, result);
     if (!this.#superseded) this.#status.ended(command, result);
     return result.status !== 'failed';

@@ -69,6 +69,8 @@ export interface CommandResult {
   jobs: JobEvent[];
   diagnostics: Diagnostic[];
   notice: string | undefined;
+  /** Why it ran as one command that is not cached, if it did. */
+  plain: string | undefined;
   /** Which rewrites were left off, and why. */
   notes: string[];
   /** Neither is there after a dry run. */
@@ -132,6 +134,7 @@ class CommandRun {
       jobs: this.#events,
       diagnostics: foldDiagnostics(this.#printed),
       notice: this.#stages.find((plan) => plan.notice)?.notice,
+      plain: this.#stages.find((plan) => plan.plain)?.plain,
       notes: this.#stages.flatMap((plan) => plan.notes ?? []),
       failure: this.#failure,
       lastJob: this.#lastJob,
@@ -216,14 +219,17 @@ class CommandRun {
       };
       const result = await settleJob(this.#context, order);
       this.#absorb(result, order);
-      if (result.event.status === 'failed') this.#fail({ job, exitStatus: result.exitStatus });
+      if (result.event.status === 'failed') observer.failed();
       return result;
     };
     for (const [index, job] of jobs.entries()) settling.push(settle(job, index));
 
+    // In the plan's order, so that the first failure is the one that the plain command would end with.
     for (const result of await allOrFirstError(settling)) {
-      if (result)
-        this.#printed.push({ ...result.record, arch: result.job.arch, failed: result.event.status === 'failed' });
+      if (!result) continue;
+      const { job, record, event, exitStatus } = result;
+      this.#printed.push({ ...record, arch: job.arch, failed: event.status === 'failed' });
+      if (event.status === 'failed') this.#failure ??= { job, exitStatus };
     }
     this.#lastJob = ids.at(-1) ?? this.#lastJob;
   }

@@ -15,6 +15,8 @@ export function parseIdentityPath(path: string): { aspect: Identity; paths: stri
 
 /** Which files are alike, and not their numbers, is the same in every checkout. */
 export function identityFact(aspect: Identity, files: readonly { inode: string; modifiedAt: number }[]): string {
-  const marks = files.map(({ inode, modifiedAt }) => (aspect === 'same mtime' ? Math.floor(modifiedAt / 1000) : inode));
-  return `${aspect} ${aspect === 'inode' ? marks : marks.map((mark) => marks.indexOf(mark))}`;
+  const marks = files.map(({ inode, modifiedAt }) =>
+    aspect.endsWith('mtime') ? Math.floor(modifiedAt / 1000) : inode,
+  );
+  return `${aspect} ${aspect.startsWith('same') ? marks.map((mark) => marks.indexOf(mark)) : marks}`;
 }

@@ -15,9 +15,11 @@ export interface Diagnostic {
   archs: string[];
 }
 
-const HEADLINE = /^(?!\s)(?:.*?: )??(warning|remark|note|(?:fatal )?error): /;
+const HEADLINE = /^(?!\s)(?:.*?: )??(warning|[Rr]emark|note|(?:fatal |catastrophic )?error)(?: #[\w-]+)?: /;
+const ERROR = /\berror(?: #[\w-]+)? *: /;
+const WARNING = /\b(?:warning|[Rr]emark)(?: #[\w-]+)? *: /;
 const INCLUDE_STACK = /^In file included from /;
-const TALLY = /^\d+ (?:warnings?|errors?)(?: and \d+ errors?)? generated\b.*\.$/;
+const TALLY = /^\d+ (?:warnings?|errors?)(?: and \d+ errors?)? (?:generated|detected in)\b.*\.$/;
 
 /** Shorter names first, which puts their numbers in order. */
 export function compareArchs(a: string, b: string): number {
@@ -56,7 +58,7 @@ export function foldDiagnostics(outputs: readonly Printed[]): Diagnostic[] {
       folded.set(`${index}`, { severity: 'warning', stream: 'stdout', colored: stdout, archs: arch ? [arch] : [] });
     for (const message of splitMessages(stderr)) {
       const text = withoutColor(message);
-      const severity = failed && (/\berror: /.test(text) || !/\b(?:warning|remark): /.test(text)) ? 'error' : 'warning';
+      const severity = failed && (ERROR.test(text) || !WARNING.test(text)) ? 'error' : 'warning';
       const diagnostic = folded.get(text) ?? {
         severity,
         stream: 'stderr',

@@ -57,6 +57,13 @@ export interface Job {
   };
   /** The tool expands `@file`, so a long command line may go through one. */
   responseFile?: boolean;
+  /** It runs in the scratch folder and gets its temps' bare names, for a tool that records them. It can name no other file. */
+  inScratch?: boolean;
+  /**
+   * One of the plan's `builtIns`, which edits the outputs and the depfile once the process has succeeded. Its message is
+   * added to what the job printed.
+   */
+  amend?: { builtIn: string; args: Arg[] };
   /** Never stored in the cache, nor restored from it. */
   uncached?: boolean;
   /** A guess at the duration in milliseconds, until one is measured. */
@@ -100,7 +107,7 @@ export interface Hooks {
   /** Nothing for a job that must run on this machine. */
   travel?(job: Job): Relocation | undefined;
   /** Steps that are too small for a process. Each gets its job's arguments, and gives a message if it fails. */
-  builtIns?: Record<string, (args: readonly string[]) => string | undefined>;
+  builtIns?: Record<string, (args: readonly string[], root: string) => string | undefined>;
 }
 
 /** The jobs of one command. */
@@ -120,6 +127,8 @@ export interface Plan extends Hooks {
   refused?: number;
   /** Why the command runs in a slower way than usual. It is shown to the user. */
   notice?: string;
+  /** Why it runs as one command that is not cached. The cache's statistics count it. */
+  plain?: string;
   /** Which rewrites were left off, and why. */
   notes?: string[];
   /** Why the command can never count as up to date. */
@@ -171,14 +180,14 @@ export function withFallbacks(job: Job): Job[] {
 
 /** The job's name within its command. */
 export function nameOf(job: Job): string {
-  return `${job.step} ${job.outputs[0] ?? job.writes?.[0] ?? job.depfile ?? ''}`;
+  return `${job.step} ${job.outputs[0] ?? job.writes?.[0] ?? job.depfile ?? job.arch ?? ''}`;
 }
 
-/** The arguments as the process gets them, with temps in `folder`. */
-export function argumentsOf(job: Job, folder: string, aidFolder = ''): string[] {
+/** The arguments as the process gets them, with temps in `folder`, or bare if that is empty. */
+export function argumentsOf(job: Pick<Job, 'args'>, folder: string, aidFolder = ''): string[] {
   const spell = (part: Part): string => {
     if (typeof part === 'string') return part;
-    if ('temp' in part) return `${folder}/${part.temp}`;
+    if ('temp' in part) return folder ? `${folder}/${part.temp}` : part.temp;
     return 'aid' in part ? `${aidFolder}/${part.aid}` : part.text;
   };
   return job.args.map((arg) => partsOf(arg).map(spell).join(''));

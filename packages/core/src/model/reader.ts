@@ -16,8 +16,8 @@ export interface Remembering<T = unknown> {
   keepIf?: (value: T) => boolean;
 }
 
-/** What a tool may go by besides a file's content: which paths lead to one file, which have one mtime, or the inode. */
-export type Identity = 'same file' | 'same mtime' | 'inode';
+/** What a tool may go by besides a file's content: which paths lead to one file, which have one mtime, or the numbers. */
+export type Identity = 'same file' | 'same mtime' | 'inode' | 'mtime';
 
 /**
  * Reads the disk, and notes all that it saw, absent files included. Whatever was worked out through a reader

@@ -65,9 +65,10 @@ export async function execute(site: Site, execution: Execution): Promise<Execute
       const start = Date.now();
       return { ...(await launch(site.root, execution)), start };
     });
-  let ended = job.builtIn ? runBuiltIn(execution) : await attempt(slot);
+  let ended = job.builtIn ? runBuiltIn(site.root, execution) : await attempt(slot);
   // The kernel's answer to a lack of memory.
   if (ended.signal === 'SIGKILL') ended = await attempt({ ...slot, memory: Number.POSITIVE_INFINITY });
+  if (ended.status === 0) ended.stderr += amend(site.root, execution);
   return conclude(site, execution, ended);
 }
 
@@ -98,14 +99,21 @@ export async function conclude(site: Site, execution: Execution, ended: Ended): 
   };
 }
 
-function runBuiltIn({ job, folder, hooks }: Execution): Ended {
+function amend(root: string, { job, folder, aidFolder, hooks }: Execution): string {
+  if (!job.amend) return '';
+  const builtIn = hooks.builtIns?.[job.amend.builtIn];
+  if (!builtIn) throw new Error(`the plan has no built-in step ${job.amend.builtIn}`);
+  return builtIn(argumentsOf(job.amend, folder, aidFolder), root) ?? '';
+}
+
+function runBuiltIn(root: string, { job, folder, hooks }: Execution): Ended {
   const start = Date.now();
-  const stderr = hooks.builtIns?.[job.tool]?.(argumentsOf(job, folder)) ?? '';
+  const stderr = hooks.builtIns?.[job.tool]?.(argumentsOf(job, folder), root) ?? '';
   return { status: stderr ? 1 : 0, stdout: '', stderr, ms: Date.now() - start, memory: 0, start };
 }
 
 async function launch(root: string, { job, folder, aidFolder, signal, onStart }: Execution): Promise<Measured> {
-  const args = argumentsOf(job, fromRoot(root, folder), aidFolder);
+  const args = argumentsOf(job, job.inScratch ? '' : fromRoot(root, folder), aidFolder);
   const fitted = job.responseFile ? fitArguments(args, `${folder}/${shortName(nameOf(job))}.rsp`) : args;
   const env = { PATH: FIXED_PATH, TMPDIR: folder, ...job.unkeyedEnv, ...job.env };
   // Some tools add to an output that they find.
@@ -122,7 +130,12 @@ async function launch(root: string, { job, folder, aidFolder, signal, onStart }:
   }
   try {
     onStart([job.tool, ...args]);
-    return await runProcess({ argv: [under(root, job.tool), ...fitted], cwd: root, env, signal });
+    return await runProcess({
+      argv: [under(root, job.tool), ...fitted],
+      cwd: job.inScratch ? folder : root,
+      env,
+      signal,
+    });
   } finally {
     for (const { path, temp } of inPlace) {
       if (isFile(path)) moveAtomically(path, temp);

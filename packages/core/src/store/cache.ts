@@ -3,6 +3,7 @@ import type { MemoCache } from '../disk/memos.ts';
 import type { Blob, Fits, JobRecord } from '../disk/record.ts';
 import type { Validator } from '../disk/validator.ts';
 import { keepWithin } from './eviction.ts';
+import { addFate, type Fate, isEmpty, noStatistics, saveStatistics } from './statistics.ts';
 import type { Store } from './store.ts';
 
 /** The level behind the store. */
@@ -17,6 +18,8 @@ export interface RemoteLevel {
 export class Cache implements MemoCache {
   readonly store: Store | undefined;
   remote: RemoteLevel | undefined;
+  /** What became of the commands since the store was last told. */
+  #statistics = noStatistics();
   readonly #limit: number;
   readonly #storedLists = new Set<Digest>();
 
@@ -60,10 +63,17 @@ export class Cache implements MemoCache {
     this.remote?.share(key, record);
   }
 
-  /** Keeps the store within its limit. */
+  count(fate: Fate): void {
+    addFate(this.#statistics, fate);
+  }
+
+  /** Writes the statistics, and keeps the store within its limit. */
   trim(): void {
     this.#storedLists.clear();
+    const statistics = this.#statistics;
+    this.#statistics = noStatistics();
     try {
+      if (!isEmpty(statistics) && this.store?.open()) saveStatistics(this.store.folder, statistics);
       if (this.store?.flushLedger()) keepWithin(this.store.folder, this.#limit);
     } catch {
       // The store has already warned if it can't be written, and it may have been cleared meanwhile.

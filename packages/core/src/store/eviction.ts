@@ -8,6 +8,8 @@ const UNITS = ['', 'k', 'm', 'g', 't'];
 const DEFAULT_LIMIT = 10e9;
 /** Evicting to below the limit leaves room, so that the next builds don't each walk the whole store. */
 const REFILL = 0.8;
+/** Files about the store, which are not part of what it holds. */
+const BOOKS = ['ledger', 'statistics'];
 const LEDGER_LINES = 1000;
 
 /** Reads a size such as `500MB`, `1.5 GiB` or `20G`. */
@@ -34,7 +36,7 @@ export function storeEntries(folder: string): StoreEntry[] {
     return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
       const path = join(folder, entry.name);
       if (entry.isDirectory()) return storeEntries(path);
-      const stats = entry.name === 'ledger' ? undefined : lstatSync(path, { throwIfNoEntry: false });
+      const stats = BOOKS.includes(entry.name) ? undefined : lstatSync(path, { throwIfNoEntry: false });
       return stats ? { path, bytes: Math.max(stats.size, stats.blocks * 512), usedAt: stats.mtimeMs } : [];
     });
   } catch {

@@ -26,7 +26,12 @@ export async function keyParts(
   const tools = job.builtIn ? version : await Promise.all(programs.map((tool) => toolIdentity(tool, job.env, reader)));
   const inputs: Record<string, string> = { ...temps };
   for (const path of job.inputs ?? []) inputs[path] = reader.fact(path);
-  return { tool: digestOfJson(tools), args: digestOfJson(recipeOf(job)), env: digestOfJson(job.env ?? {}), inputs };
+  return {
+    tool: digestOfJson(job.amend ? [tools, version] : tools),
+    args: digestOfJson(recipeOf(job)),
+    env: digestOfJson(job.env ?? {}),
+    inputs,
+  };
 }
 
 export function keyOf(parts: KeyParts): Digest {
@@ -38,10 +43,11 @@ function recipeOf(job: Job): unknown {
     partsOf(arg).map((part) => (typeof part !== 'string' && 'variable' in part ? { variable: part.variable } : part)),
   );
   const given = Object.entries(job.given ?? {}).map(([name, content]) => [name, digestOf(content)]);
-  return [job.tool, args, job.outputs, job.writes, given, job.aid && recipeOf(job.aid)];
+  const recipe = [job.tool, args, job.outputs, job.writes, given, job.aid && recipeOf(job.aid)];
+  return job.amend || job.inScratch ? [recipe, job.amend, job.inScratch] : recipe;
 }
 
 /** An aid's outputs hold absolute paths and the values of its variables, so its name covers both. */
 export function aidName(aid: Job, root: string): string {
-  return shortName([root, aid.tool, aid.args, aid.env, aid.given, aid.aid && aidName(aid.aid, root)]);
+  return shortName([root, aid.tool, aid.args, aid.env, aid.given, aid.amend, aid.aid && aidName(aid.aid, root)]);
 }

@@ -8,7 +8,12 @@ const OWNED: [flag: RegExp, fix: string][] = [
   [/^-(?:c|S|E|fsyntax-only)$/, "Remove it: the target's `kind` decides what is made."],
   [/^-(?:M(?:|M|D|MD|G|P|V|[FTQJ].*)|Wp,-M.*)$/, 'Remove it: headers are tracked for you.'],
   [/^--(?:no-)?(?:offload-arch|cuda-gpu-arch|amdgpu-target)(?:=|$)/, 'List the arch in `archs`.'],
-  [/^-f(?:no-)?(?:gpu|cuda)-rdc$/, "Set the target's `rdc`."],
+  [
+    /^(?:-(?:arch|code|gencode)|--(?:gpu-architecture|gpu-code|generate-code))=(?:sm_|compute_|arch=|native|all)/,
+    'List the arch in `archs`.',
+  ],
+  [/^(?:-gencode|--generate-code)$/, 'List the arch in `archs`.'],
+  [/^(?:-f(?:no-)?(?:gpu|cuda)-rdc|-dc|(?:-rdc|--relocatable-device-code)=true)$/, "Set the target's `rdc`."],
   [/^-(?:cuid|fuse-cuid)=/, 'Remove it: each source gets a steady one.'],
   [
     /^-x(?:|c|c\+\+|hip|cuda)$/,

@@ -98,7 +98,12 @@ function launchInSession(
       if (notesDir) checkout.saveState(request);
     }
   }
-  return withSession(options, builtIns, launch, { pool: 'launchers' });
+  const counting = async (session: Session): Promise<Launched> => {
+    const launched = await launch(session);
+    if ('passThrough' in launched) session.machine.cache.count(launched);
+    return launched;
+  };
+  return withSession(options, builtIns, counting, { pool: 'launchers' });
 }
 
 /** `OFFLOAD_CONFIG` names a config whose plugins serve the launcher too. */

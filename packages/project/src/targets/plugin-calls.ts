@@ -90,7 +90,7 @@ export function findToolchain(platform: Platform, request: ToolchainRequest, rea
     });
   return calling(what, async (): Promise<Toolchain> => {
     const found = await platform.find(request, reader);
-    const { sdk, archs, hostFlags, libraries, bitcode } = found ?? {};
+    const { sdk, archs, hostFlags, libraries, bitcode, fatbinFlags, deviceLink } = found ?? {};
     const isWhole = [archs, hostFlags, libraries].every(Array.isArray) && typeof found.compile === 'function';
     expectShape(isWhole, '{ archs, hostFlags, libraries, compile, link, tool }');
     return {
@@ -99,6 +99,8 @@ export function findToolchain(platform: Platform, request: ToolchainRequest, rea
       hostFlags,
       libraries,
       bitcode,
+      fatbinFlags,
+      deviceLink: deviceLink && ((step) => invocation(() => deviceLink.call(found, step))),
       compile: (step) => invocation(() => found.compile(step)),
       link: (step) => invocation(() => found.link(step)),
       tool: (name) => calling(what, () => found.tool(name)),

@@ -90,7 +90,7 @@ export async function planProject(
       platform,
       archs,
       outputs: product.outputs,
-      commands: product.commands,
+      commands: [...product.commands, ...target.deviceLinks],
       handedOn: target.handOn(product),
     });
   }

@@ -1,6 +1,16 @@
 import { basename } from 'node:path';
 import { type Command, Problem, shortName } from '@offload/core';
-import type { CompileOptions, LinkOptions, Platform, Product, Settings, Target, Toolchain } from '@offload/plugin';
+import type {
+  CompileOptions,
+  Invocation,
+  LinkOptions,
+  LinkStep,
+  Platform,
+  Product,
+  Settings,
+  Target,
+  Toolchain,
+} from '@offload/plugin';
 import type { Config } from '../config/config.ts';
 import { keyPath } from '../config/schema.ts';
 import { compileFlags, linkFlags } from '../config/settings.ts';
@@ -45,6 +55,8 @@ export class ResolvedTarget implements Target {
   sources: readonly GroupedSource[] = [];
   platform: string | undefined;
   archs: readonly string[] = [];
+  /** The commands that its links need before them. Its kind doesn't see these. */
+  readonly deviceLinks: Command[] = [];
   readonly #project: ProjectContext;
   readonly #inherited: Inheritance;
   readonly #scope: GlobScope;
@@ -182,15 +194,30 @@ export class ResolvedTarget implements Target {
       ...libraries.flatMap((library) => library.flags),
       ...runtimes.flatMap((runtime) => runtime.toolchain.libraries),
     ];
-    const { recipe, plan } = toolchain.link({
+    const step: LinkStep = {
       inputs,
       output,
       flags: deviceOnly ? flags : [...flags, ...hostFlags],
       compileFlags: rdc?.compileFlags ?? compileFlags(this.#layers(), this.#offload ?? language, this.root),
       cxx,
       rdc: rdc !== undefined,
+    };
+    const command = (name: string, { recipe, plan }: Invocation, { inputs, output }: LinkStep): Command => ({
+      target: this.name,
+      step: name,
+      recipe,
+      plan,
+      needs: [...inputs, ...generated],
+      outputs: [output],
     });
-    return { target: this.name, step: 'link', recipe, plan, needs: [...inputs, ...generated], outputs: [output] };
+    if (!rdc || !toolchain.deviceLink) return command('link', toolchain.link(step), step);
+
+    const linkable = inputs.filter((path) => !libraries.some((library) => library.shared && library.path === path));
+    const device = { ...step, inputs: linkable, output: `${this.outDir}/${this.name}.dir/${basename(output)}.dlink.o` };
+    this.deviceLinks.push(command('device link', toolchain.deviceLink(device), device));
+    // Before the libraries, so that it pulls in the members whose device code it holds.
+    const host = { ...step, inputs: inputs.toSpliced(objects.length, 0, device.output) };
+    return command('link', toolchain.link(host), host);
   }
 
   async tool(name: string): Promise<string> {

@@ -1,8 +1,7 @@
 import { dirname } from 'node:path';
-import { includePathOf, isWithin, lookUp } from '@offload/cc';
-import type { Arg, Reader } from '@offload/plugin';
-import { toolchainFolders } from '../driver/cc1.ts';
-import { isKnownHeader } from './known-headers.ts';
+import type { Reader } from '@offload/plugin';
+import { type IncludePath, isWithin, lookUp } from '../trace/include-path.ts';
+import { isKnownHeader } from './known.ts';
 
 /** The SDK and standard headers that a source includes before any other token or macro. */
 export interface Prefix {
@@ -22,9 +21,8 @@ const END_IF = directive('endif');
 /** `#ifndef NDEBUG` has the shape of a guard too, but the SDK's headers would notice it. */
 const GUARD_NAME = /(?:_H|_HH|_HPP|_HXX|_CUH|_INCLUDED|_GUARD)_*$|^_*(?:INCLUDED?|GUARD)_/i;
 
-export function findPrefix(source: string, args: readonly Arg[], reader: Reader): Prefix {
-  const search = includePathOf(args);
-  const builtIn = toolchainFolders(args);
+/** `builtIn` has the folders of the toolchain and the SDK. */
+export function findPrefix(source: string, search: IncludePath, builtIn: readonly string[], reader: Reader): Prefix {
   const headers = new Set<string>();
   const guards: string[] = [];
   const passed = new Map<string, boolean>();

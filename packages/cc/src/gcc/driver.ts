@@ -1,0 +1,20 @@
+import { realpathSync } from 'node:fs';
+import { basename } from 'node:path';
+import { type Driver, under } from '@offload/plugin';
+import { findPastCaches } from '../command/compiler.ts';
+import { surroundingsOf } from '../command/environment.ts';
+
+const GCC_NAME = /(?:^|-)(?:gcc|g\+\+|c\+\+)(?:-[\d.]+)?$/;
+
+/** It takes any command of a config, so it comes after all other drivers. A no-op never loads a planner. */
+export const gccDriver: Driver = {
+  name: 'gcc',
+  recipe: surroundingsOf,
+  plan: async (command, reader) => (await import('./plan.ts')).planGccCommand(command, reader),
+
+  async open(command, reader) {
+    const program = findPastCaches(command.program, command.env.PATH, reader);
+    if (program === undefined || !GCC_NAME.test(basename(realpathSync(under(reader.root, program))))) return undefined;
+    return (await import('./launch.ts')).openGccCommand({ ...command, program }, reader);
+  },
+};

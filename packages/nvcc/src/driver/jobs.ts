@@ -1,0 +1,179 @@
+import { dirname, extname } from 'node:path';
+import {
+  Gcc,
+  gccDepfileArgs,
+  gccInputs,
+  hasDebugInfo,
+  lastValue,
+  libraryFoldersOf,
+  processorFor,
+  withThinMembers,
+} from '@offload/cc';
+import type { Arg, Job, Reader } from '@offload/plugin';
+import { LIST_SOURCES, RENAME_STUB, UNPLACE } from './built-ins.ts';
+import { archOf } from './names.ts';
+import { hasDeviceDebug, inputOf, keptName, outputsOf, type Step, splitKept } from './steps.ts';
+
+export interface JobSetting extends Required<Pick<Job, 'env' | 'unkeyedEnv'>> {
+  /** For the steps that record the working folder. */
+  folder: { PWD: string; flags: string[] };
+}
+
+export interface NvccJobs {
+  jobs: Job[];
+  deliver: Record<string, string>;
+}
+
+const ARCH_LIST = '__CUDA_ARCH_LIST__';
+/** For the order in which they start, until they have been timed. */
+const EFFORT = {
+  preprocess: 100,
+  'cudafe++': 500,
+  cicc: 800,
+  ptxas: 200,
+  fatbinary: 5,
+  nvlink: 100,
+  compile: 400,
+  link: 0,
+};
+
+/** Turns each step but a host link into a job that writes only temps. */
+export async function jobsFrom(steps: readonly Step[], setting: JobSetting, reader: Reader): Promise<NvccJobs> {
+  const deliver: Record<string, string> = {};
+  const tempFor = (path: string): string => {
+    const name = keptName(path) ?? `output-${Object.keys(deliver).length}${extname(path).replace(/[^\w.]/g, '_')}`;
+    if (keptName(path) === undefined) deliver[name] = path;
+    return name;
+  };
+  const jobs: Job[] = [];
+  for (const step of steps.filter(({ kind }) => kind !== 'link')) {
+    const outputs = new Map(outputsOf(step).map((path) => [path, tempFor(path)]));
+    const job: Job = {
+      step: step.kind,
+      arch: archOf(step),
+      tool: step.tool,
+      args: step.args.map((arg, index) => toOutput(arg, step.args[index - 1], outputs) ?? toArg(arg)),
+      env: setting.env,
+      unkeyedEnv: setting.unkeyedEnv,
+      outputs: [...outputs.values()],
+      effort: EFFORT[step.kind],
+    };
+    if (step.kind === 'nvlink') jobs.push(deviceLink(job, step, reader));
+    else if (step.kind === 'preprocess' || step.kind === 'compile')
+      jobs.push(...(await hostJobs(job, step, steps, setting, reader)));
+    else jobs.push(hasDeviceDebug(steps) ? withLineNumbers(job, step, setting) : { ...job, inScratch: true });
+  }
+  return { jobs, deliver };
+}
+
+export function toArg(arg: string): Arg {
+  if (arg.startsWith(`-D${ARCH_LIST}=`)) return { variable: ARCH_LIST, text: arg };
+  const [before, temp, after = ''] = splitKept(arg) ?? [];
+  if (temp === undefined) return arg;
+  return before ? [before, { temp }, after] : { temp };
+}
+
+function toOutput(arg: string, previous: string | undefined, outputs: ReadonlyMap<string, string>): Arg | undefined {
+  const option = previous === '-o' || previous === '-olto' ? '' : /^--create=/.exec(arg)?.[0];
+  const temp = option === undefined ? undefined : outputs.get(arg.slice(option.length));
+  return temp === undefined ? undefined : option ? [option, { temp }] : { temp };
+}
+
+/** cicc names the sources from its working folder, and ptxas records their times and sizes. */
+function withLineNumbers(job: Job, { kind, args }: Step, { folder }: JobSetting): Job {
+  if (kind === 'cicc') {
+    const stub = { temp: keptName(lastValue(args, '--stub_file_name')) ?? '' };
+    return { ...job, env: { ...job.env, PWD: folder.PWD }, amend: { builtIn: UNPLACE, args: [stub] } };
+  }
+  const ptx = args.map(keptName).find((name) => name?.endsWith('.ptx'));
+  if (kind !== 'ptxas' || ptx === undefined) return { ...job, inScratch: true };
+  const depfile = `${ptx}.${job.arch}.d`;
+  return {
+    ...job,
+    inScratch: true,
+    depfile,
+    amend: { builtIn: LIST_SOURCES, args: [{ temp: ptx }, { temp: depfile }] },
+  };
+}
+
+/** nvlink lists nothing that it reads, but it seeks libraries only in the folders that it is given. */
+function deviceLink(job: Job, { args }: Step, reader: Reader): Job {
+  const libraries = args.flatMap((arg) => /^-l(.+)/s.exec(arg)?.[1] ?? []);
+  const sought = libraryFoldersOf(args).flatMap((folder) =>
+    libraries.flatMap((name) => [`${folder}/lib${name}.a`, `${folder}/lib${name}.so`]),
+  );
+  const named = args.filter((arg, index) => args[index - 1] !== '--host-ccbin' && reader.peek(arg) === 'file');
+  const nvvm = lastValue(args, '-nvvmpath');
+  return {
+    ...job,
+    inputs: [
+      ...sought,
+      ...withThinMembers([...named, ...sought.filter((path) => reader.peek(path) === 'file')], reader),
+      ...(nvvm ? [`${nvvm}/lib64/libnvvm.so`] : []),
+    ],
+    // For link-time optimisation it may start the toolkit's other programs.
+    helpers: nvvm ? [`${dirname(job.tool)}/ptxas`] : [],
+  };
+}
+
+async function hostJobs(
+  job: Job,
+  step: Step,
+  steps: readonly Step[],
+  { folder }: JobSetting,
+  reader: Reader,
+): Promise<Job[]> {
+  const gcc = new Gcc(step.tool, step.args, { ...job.unkeyedEnv, ...job.env }, reader);
+  const depfile = `${job.outputs[0]}.d`;
+  const isDebug = hasDebugInfo(step.args);
+  const unplaced: Arg[] = step.kind === 'compile' ? [['-fdebug-prefix-map=', { temp: '' }, '=']] : [];
+  const reading = steps.find(({ kind, args }) => kind === 'cicc' && args.includes(outputsOf(step)[0] ?? ''));
+  const host: Job = {
+    ...job,
+    arch: reading && archOf(reading),
+    helpers: await gcc.compilePrograms(),
+    args: [...(isDebug ? [...folder.flags, ...unplaced] : []), ...job.args, ...gccDepfileArgs(depfile)],
+    env: isDebug ? { ...job.env, PWD: folder.PWD } : job.env,
+    inputs: gccInputs(step.args, outputsOf(step)[0], reader),
+    // The caller's depfile is made from the preprocessor's.
+    outputs: step.kind === 'preprocess' ? [...job.outputs, depfile] : job.outputs,
+    depfile,
+    // What `native` means is not in the key.
+    uncached: processorFor(step.args) !== undefined,
+  };
+  const parts = step.kind === 'compile' ? includedParts(step, steps) : undefined;
+  if (!parts) return [host];
+  const { stub, madeStub, fatbin } = parts;
+  const using = { ...host, uses: [stub, fatbin] };
+  return stub === madeStub ? [using] : [renameStub(madeStub, stub), using];
+}
+
+/** The two generated files that a host compile includes, although no argument names them. */
+function includedParts(
+  host: Step,
+  steps: readonly Step[],
+): { stub: string; madeStub: string; fatbin: string } | undefined {
+  const frontEnd = steps.find((step) => step.kind === 'cudafe++' && outputsOf(step).includes(inputOf(host)));
+  if (!frontEnd) return undefined;
+  const moduleId = lastValue(frontEnd.args, '--module_id_file_name') ?? '';
+  const stub = lastValue(frontEnd.args, '--stub_file_name') ?? '';
+  const devices = steps.filter(({ kind, args }) => kind === 'cicc' && args.includes(moduleId));
+  // Its name has no arch if there is only one.
+  const device = devices.find((step) => stub.endsWith(`.${archOf(step)}.cudafe1.stub.c`)) ?? devices.at(-1);
+  return {
+    stub,
+    madeStub: keptName(lastValue(device?.args ?? [], '--stub_file_name')) ?? '',
+    fatbin: lastValue(device?.args ?? [], '--include_file_name') ?? '',
+  };
+}
+
+export function renameStub(from: string, to: string): Job {
+  return {
+    step: 'stub',
+    tool: RENAME_STUB,
+    builtIn: true,
+    args: [{ temp: from }, { temp: to }],
+    outputs: [to],
+    effort: 1,
+  };
+}

@@ -1,0 +1,43 @@
+import { doubtAbout, isPtxasFlag, type JobEnv, vocabulary } from '@offload/cc';
+import type { Reader } from '@offload/plugin';
+import { isUnsupported, type NvccOption, valuesFor } from './options.ts';
+
+/** What may be handed to each of the toolkit's own programs. None of these names a file. */
+const isFrontEndFlag = vocabulary(`
+  --diag_suppress= --diag_remark= --diag_warning= --diag_error= --diag_once= --display_error_number
+  --no_display_error_number --brief_diagnostics --no_warnings -w --remarks --promote_warnings --error_limit=
+  --pending_instantiations= --context_limit= --max_depth_constexpr_call= --max_cost_constexpr_call= -O0 -O1 -O2 -O3
+`);
+const isFatbinaryFlag = vocabulary(
+  '-compress-all --compress-all -compress= --compress= -compress-mode= --compress-mode=',
+);
+const isNvlinkFlag = vocabulary(`
+  -v --verbose -w --disable-warnings -Werror --warning-as-error -suppress-* --suppress-* -g --debug -report-arch
+  --report-arch -use-host-info --use-host-info -ignore-host-info --ignore-host-info -maxrregcount= --maxrregcount=
+  -preserve-relocs --preserve-relocs -kernels-used= --kernels-used= -variables-used= --variables-used=
+`);
+const FORWARDED = [
+  { options: ['Xcudafe', 'Xcicc'], variables: ['CUDAFE_FLAGS', 'CICC_FLAGS', 'OPENCC_FLAGS'], knows: isFrontEndFlag },
+  { options: ['Xptxas'], variables: ['PTXAS_FLAGS'], knows: isPtxasFlag },
+  { options: ['Xfatbin'], variables: ['FATBINARY_FLAGS'], knows: isFatbinaryFlag },
+  { options: ['Xnvlink'], variables: ['NVLINK_FLAGS'], knows: isNvlinkFlag },
+];
+
+/** Why nvcc itself must run a command with these options. Those for the host compiler are checked in its steps. */
+export function doubtAboutOptions(options: readonly NvccOption[], reader: Reader): string | undefined {
+  const unsupported = options.find(isUnsupported);
+  if (unsupported) return `-${unsupported.name} makes nvcc do more than build its output`;
+  // nvcc may know one that we don't, and then it is not handed on.
+  return doubtAbout(valuesFor(options, 'unknown'), reader) ?? doubtAboutForwarded(options, {});
+}
+
+export function doubtAboutForwarded(options: readonly NvccOption[], profile: JobEnv): string | undefined {
+  for (const { options: names, variables, knows } of FORWARDED) {
+    const values = [...valuesFor(options, ...names), ...variables.flatMap((name) => profile[name] ?? [])];
+    const unknown = values
+      .flatMap((value) => value.split(/[\s,"']+/))
+      .find((word) => /^[-@]/.test(word) && !knows(word));
+    if (unknown) return `${unknown} is not an option that we know`;
+  }
+  return undefined;
+}

@@ -1,0 +1,141 @@
+import { gccLink, gccObstacle, type JobEnv, lastValue, workingFolder } from '@offload/cc';
+import { type Environment, type Job, type Plan, type Reader, tempsReadBy } from '@offload/plugin';
+import { rewrite, rewriteBuiltIns } from '../rewrites/index.ts';
+import { stepBuiltIns } from './built-ins.ts';
+import { askNvcc, KEPT } from './dryrun.ts';
+import { nvccEnv, stepEnv } from './environment.ts';
+import { toolkitVersion, withinBase, withSeed } from './identity.ts';
+import { jobsFrom, toArg } from './jobs.ts';
+import { withSteadyNames } from './names.ts';
+import { doubtAboutForwarded, doubtAboutOptions } from './obstacles.ts';
+import { allOptions, type NvccOption } from './options.ts';
+import { finalOutputsOf, hasDeviceDebug, isHostStep, keptName, outputsOf, type Step, stepsOf } from './steps.ts';
+import { examineHost, type HostCompiler, hooksFor } from './trace.ts';
+
+export interface NvccCommand {
+  nvcc: string;
+  args: readonly string[];
+  env: Environment;
+  /** What a wrapper script is asked in. */
+  wrapperEnv: JobEnv;
+  /** Paths below this folder are made relative. */
+  baseDir: string | undefined;
+}
+
+export interface OpenedNvcc {
+  options: NvccOption[];
+  steps: Step[];
+  depfiles: string[];
+  host: HostCompiler;
+  plan: Plan;
+}
+
+/** Why nvcc itself must run a command. */
+export interface Unopened {
+  reason: string;
+  /** nvcc refused it, with this status and these words. */
+  refusal?: { status: number; messages: string };
+}
+
+/** Temps that an argument names, and that nothing reads. */
+const UNREAD = /\.cudafe1\.(?:c|gpu)$|^$/;
+const NO_HOST: HostCompiler = { family: 'gcc', searchOptions: {}, toolkitFolders: [] };
+
+/** The one way from an nvcc command to jobs, for projects and for the launcher. */
+export async function openNvcc(command: NvccCommand, reader: Reader): Promise<OpenedNvcc | Unopened> {
+  const { nvcc, args, env, wrapperEnv, baseDir } = command;
+  const options = allOptions(args, env, reader);
+  if (typeof options === 'string') return { reason: options };
+  if (options.some(({ value }) => value.includes(KEPT))) return { reason: `it mentions ${KEPT}, a name that we use` };
+  const doubt = doubtAboutOptions(options, reader);
+  if (doubt) return { reason: doubt };
+
+  const answer = await askNvcc({ nvcc, args, options, env: nvccEnv(env), wrapperEnv }, reader);
+  if (answer.status !== 0) return { reason: 'nvcc refuses it', refusal: answer };
+  const listed = doubtAboutForwarded([], answer.profile) ?? stepsOf(answer, reader);
+  if (typeof listed === 'string') return { reason: listed };
+  const obstacle = obstacleIn(listed.steps, reader);
+  if (obstacle) return { reason: obstacle };
+
+  const placed = baseDir === undefined ? listed.steps : withinBase(listed.steps, baseDir, reader.root);
+  const steps = withSteadyNames(withSeed(placed));
+  const isPortable = baseDir !== undefined && !hasDeviceDebug(steps);
+  const setting = { ...stepEnv(env, answer.profile), folder: workingFolder(env, reader.root, isPortable) };
+  const compiles = steps.filter((step) => isHostStep(step) && step.kind !== 'link');
+  const languages = [...new Set(compiles.map((step) => lastValue(step.args, '-x') ?? ''))];
+  if (!languages.every((name) => name === 'c' || name === 'c++')) return { reason: 'its source is not C, C++ or CUDA' };
+  const host = compiles[0] ? await examineHost({ ...compiles[0], ...setting }, languages, reader) : NO_HOST;
+  if (!host) return { reason: 'its host compiler is neither GCC nor a clang without config files' };
+
+  const { jobs, deliver } = await jobsFrom(steps, setting, reader);
+  const unmade = firstUnmade(jobs);
+  if (unmade) return { reason: `we can't tell which of nvcc's steps makes ${unmade}` };
+  const facts = { host, version: toolkitVersion(steps), hasDeviceDebug: hasDeviceDebug(steps) };
+  const plan: Plan = {
+    ...rewrite(jobs, facts, reader),
+    ...hooksFor(host),
+    builtIns: { ...stepBuiltIns, ...rewriteBuiltIns },
+    deliver,
+    stderr: answer.messages,
+  };
+  const link = steps.find(({ kind }) => kind === 'link');
+  return {
+    options,
+    steps,
+    depfiles: listed.depfiles,
+    host,
+    plan: link ? await withLink(plan, link, setting, reader) : plan,
+  };
+}
+
+function obstacleIn(steps: readonly Step[], reader: Reader): string | undefined {
+  const outputs = steps.flatMap((step) => (step.kind === 'nvlink' ? outputsOf(step).slice(0, 1) : outputsOf(step)));
+  if (new Set(outputs).size < outputs.length) return 'two of its steps write one file';
+  if (finalOutputsOf(steps).length === 0) return 'it has no output';
+  for (const step of steps) {
+    const obstacle = isHostStep(step)
+      ? gccObstacle(
+          step.args.filter((arg) => arg !== '-E'),
+          reader,
+        )
+      : undefined;
+    if (obstacle) return obstacle.reason;
+    const isNamed = /^(?:ptxas|nvlink)$/.test(step.kind) && hasDeviceDebug(steps);
+    if (isNamed && finalOutputsOf([step]).length > 0) return "its debug information records the output's name";
+    // The toolkit's steps run in the scratch folder.
+    const input = /^(?:ptxas|fatbinary)$/.test(step.kind)
+      ? step.args.find(
+          (arg, index) => /\.(?:ptx|cubin|ltoir)$/.test(arg) && !keptName(arg) && step.args[index - 1] !== '-o',
+        )
+      : undefined;
+    if (input) return 'it starts from device code, not from a source';
+  }
+  return undefined;
+}
+
+/** A temp that a job reads, and that no earlier one makes. */
+function firstUnmade(jobs: readonly Job[]): string | undefined {
+  const made = new Set<string>();
+  for (const job of jobs) {
+    const unmade = tempsReadBy(job).find((temp) => !made.has(temp) && !UNREAD.test(temp));
+    if (unmade !== undefined) return unmade;
+    for (const temp of job.outputs) made.add(temp);
+  }
+  return undefined;
+}
+
+async function withLink(
+  plan: Plan,
+  step: Step,
+  setting: Pick<Job, 'env' | 'unkeyedEnv'>,
+  reader: Reader,
+): Promise<Plan> {
+  const line = { tool: step.tool, args: step.args.map(toArg), env: setting.env, unkeyedEnv: setting.unkeyedEnv };
+  const link = await gccLink(line, outputsOf(step)[0] ?? '', reader);
+  return {
+    ...plan,
+    jobs: [...plan.jobs, link.job],
+    trace: async (job, ...rest) => (await (job.step === 'link' ? link : plan).trace?.(job, ...rest)) ?? {},
+    explore: (job, ...rest) => (job.step === 'link' ? link : plan).explore?.(job, ...rest),
+  };
+}

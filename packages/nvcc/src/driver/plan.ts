@@ -1,0 +1,30 @@
+import { plainly } from '@offload/cc';
+import type { DriverCommand, Job, Plan, Reader } from '@offload/plugin';
+import { nvccEnv } from './environment.ts';
+import { openNvcc } from './open.ts';
+
+export async function planCommand(
+  { compiler, args: own, output, env, exact }: DriverCommand,
+  reader: Reader,
+): Promise<Plan> {
+  const [nvcc, ...flags] = compiler;
+  const args = [...flags, ...own];
+  const baseDir = exact ? undefined : reader.root;
+  // The caller's PWD is another folder's, or another name for this one.
+  const opened = await openNvcc(
+    { nvcc, args, env: { ...env, PWD: undefined }, wrapperEnv: nvccEnv(env), baseDir },
+    reader,
+  );
+  if ('plan' in opened) return opened.plan;
+  if (opened.refusal) return { jobs: [], stderr: opened.refusal.messages, refused: opened.refusal.status };
+  const job: Job = {
+    step: 'driver',
+    tool: nvcc,
+    args,
+    env: nvccEnv(env),
+    outputs: [],
+    writes: [output],
+    uncached: true,
+  };
+  return { jobs: [{ ...job, effort: 3000 }], ...plainly({ reason: opened.reason, untracked: true }) };
+}

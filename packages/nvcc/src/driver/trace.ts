@@ -1,0 +1,88 @@
+import { dirname } from 'node:path';
+import {
+  exploreCompile,
+  filesCompiled,
+  Gcc,
+  type IncludePath,
+  includePathOf,
+  lastValue,
+  routeFlags,
+  textOf,
+  traceCompile,
+  traceGccCompile,
+} from '@offload/cc';
+import type { Job, Plan, Reader } from '@offload/plugin';
+import { splitShellLine } from './shell-line.ts';
+
+/** What the host compiler says of itself. */
+export interface HostCompiler {
+  family: 'gcc' | 'clang';
+  /** Its own folders for each language, as options. */
+  searchOptions: Record<string, string[]>;
+  /** The toolkit's folders of headers. */
+  toolkitFolders: string[];
+}
+
+/** Nothing for one that we can't trace. */
+export async function examineHost(
+  { tool, args, env, unkeyedEnv }: Pick<Job, 'tool' | 'args' | 'env' | 'unkeyedEnv'>,
+  languages: readonly string[],
+  reader: Reader,
+): Promise<HostCompiler | undefined> {
+  const gcc = new Gcc(tool, textOf(args), { ...unkeyedEnv, ...env }, reader);
+  const family = await gcc.family();
+  // A config file may appear beside it.
+  if (family === 'clang') reader.depend(`${dirname(tool)}/`);
+  const asked = await Promise.all(languages.map(async (name) => [name, await gcc.searchOptions(name)] as const));
+  const toolkitFolders = includePathOf(
+    splitShellLine(`${env?.INCLUDES ?? ''} ${env?.SYSTEM_INCLUDES ?? ''}`) ?? [],
+  ).angled;
+  return family && { family, searchOptions: Object.fromEntries(asked), toolkitFolders };
+}
+
+/** A rewritten job stands for its fallback, and must depend on all that this would look for. */
+function optionsOf(job: Job): string[] {
+  return routeFlags(textOf((job.fallback?.job ?? job).args)).compiler;
+}
+
+export function searchOf(job: Job, { searchOptions }: HostCompiler): IncludePath {
+  const options = optionsOf(job);
+  return includePathOf([...options, ...(searchOptions[lastValue(options, '-x') ?? ''] ?? [])]);
+}
+
+/** The source of a host job, unless it is a temp. */
+export function sourceOf({ args }: Job): string | undefined {
+  const input = args[args.lastIndexOf('-o') - 1];
+  return typeof input === 'string' ? input : undefined;
+}
+
+export function hooksFor(host: HostCompiler): Required<Pick<Plan, 'trace' | 'explore'>> {
+  // nvcc gives the toolkit's headers with `-I`, but they are as steady as the system's, and as widely shared.
+  const searchFor = (job: Job): IncludePath => {
+    const search = searchOf(job, host);
+    return { ...search, system: [...new Set([...host.toolkitFolders, ...search.system])] };
+  };
+  return {
+    async trace(job, run, reader) {
+      const read = filesCompiled(run);
+      if (job.step === 'ptxas') {
+        reader.dependOnIdentity('mtime', read);
+        return {};
+      }
+      const compile = {
+        args: optionsOf(job),
+        env: job.env ?? {},
+        search: searchFor(job),
+        read,
+        generated: !sourceOf(job),
+      };
+      return host.family === 'gcc'
+        ? traceGccCompile(compile, reader)
+        : traceCompile({ ...compile, family: 'clang' }, reader);
+    },
+    explore(job, run, reader) {
+      const source = job.depfile && job.step !== 'ptxas' ? sourceOf(job) : undefined;
+      if (source) exploreCompile([source, ...filesCompiled(run)], optionsOf(job), searchFor(job), reader);
+    },
+  };
+}

@@ -1,0 +1,2 @@
+export { isNvcc, nvccDriver } from './driver/index.ts';
+export { nvccToolchain } from './toolchain.ts';
