@@ -18,12 +18,14 @@ export function asBytes(name: string): string {
 }
 
 /** A stub's line markers hold its own name. */
-export function copyStub(from: string, to: string): undefined {
-  editFile(from, to, (text) => text.replaceAll(asBytes(`"${basename(from)}"`), () => asBytes(`"${basename(to)}"`)));
+export function copyStub(from: string, to: string, top = ''): undefined {
+  const [old, name] = [from, to].map((path) => asBytes(`"${basename(path)}"`)) as [string, string];
+  editFile(from, to, (text) => top + text.replaceAll(old, () => name));
 }
 
 export const stepBuiltIns: NonNullable<Plan['builtIns']> = {
-  [RENAME_STUB]: ([from = '', to = '']) => copyStub(from, to),
+  // The first line keeps the scratch folder out of the name that debug information has for it.
+  [RENAME_STUB]: ([from = '', to = '']) => copyStub(from, to, `#line 1 ${asBytes(JSON.stringify(basename(to)))}\n`),
 
   /** Takes the scratch folder off a stub's name for itself. */
   [UNPLACE]: ([stub = ''], root) =>

@@ -1,4 +1,4 @@
-import { dirname, extname } from 'node:path';
+import { extname } from 'node:path';
 import {
   Gcc,
   gccDepfileArgs,
@@ -58,7 +58,7 @@ export async function jobsFrom(steps: readonly Step[], setting: JobSetting, read
       outputs: [...outputs.values()],
       effort: EFFORT[step.kind],
     };
-    if (step.kind === 'nvlink') jobs.push(deviceLink(job, step, reader));
+    if (step.kind === 'nvlink') jobs.push({ ...job, inputs: filesLinkedBy(step, reader) });
     else if (step.kind === 'preprocess' || step.kind === 'compile')
       jobs.push(...(await hostJobs(job, step, steps, setting, reader)));
     else jobs.push(hasDeviceDebug(steps) ? withLineNumbers(job, step, setting) : { ...job, inScratch: true });
@@ -97,23 +97,15 @@ function withLineNumbers(job: Job, { kind, args }: Step, { folder }: JobSetting)
 }
 
 /** nvlink lists nothing that it reads, but it seeks libraries only in the folders that it is given. */
-function deviceLink(job: Job, { args }: Step, reader: Reader): Job {
+export function filesLinkedBy({ args }: Step, reader: Reader): string[] {
   const libraries = args.flatMap((arg) => /^-l(.+)/s.exec(arg)?.[1] ?? []);
   const sought = libraryFoldersOf(args).flatMap((folder) =>
     libraries.flatMap((name) => [`${folder}/lib${name}.a`, `${folder}/lib${name}.so`]),
   );
-  const named = args.filter((arg, index) => args[index - 1] !== '--host-ccbin' && reader.peek(arg) === 'file');
+  const named = args.filter((_, index) => args[index - 1] !== '--host-ccbin');
+  const found = [...named, ...sought].filter((path) => reader.peek(path) === 'file');
   const nvvm = lastValue(args, '-nvvmpath');
-  return {
-    ...job,
-    inputs: [
-      ...sought,
-      ...withThinMembers([...named, ...sought.filter((path) => reader.peek(path) === 'file')], reader),
-      ...(nvvm ? [`${nvvm}/lib64/libnvvm.so`] : []),
-    ],
-    // For link-time optimisation it may start the toolkit's other programs.
-    helpers: nvvm ? [`${dirname(job.tool)}/ptxas`] : [],
-  };
+  return [...sought, ...withThinMembers(found, reader), ...(nvvm ? [`${nvvm}/lib64/libnvvm.so`] : [])];
 }
 
 async function hostJobs(
@@ -144,8 +136,7 @@ async function hostJobs(
   const parts = step.kind === 'compile' ? includedParts(step, steps) : undefined;
   if (!parts) return [host];
   const { stub, madeStub, fatbin } = parts;
-  const using = { ...host, uses: [stub, fatbin] };
-  return stub === madeStub ? [using] : [renameStub(madeStub, stub), using];
+  return [renameStub(madeStub, stub), { ...host, uses: [stub, fatbin] }];
 }
 
 /** The two generated files that a host compile includes, although no argument names them. */

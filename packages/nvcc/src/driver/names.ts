@@ -1,7 +1,7 @@
 import { lastValue } from '@offload/cc';
 import { hasDeviceDebug, inputOf, kept, keptName, type Step, splitKept } from './steps.ts';
 
-const OF_ONE_ARCH = /\.(?:cpp1\.ii|ptx|ltoir|cudafe1\.(?:c|gpu|stub\.c))$/;
+const OF_ONE_ARCH = /\.(?:cpp1\.ii|ptx|ltoir|cudafe1\.(?:c|gpu))$/;
 
 /**
  * nvcc names an arch's files in one way if it is alone, and in another beside others. Here each gets a name from its own
@@ -16,25 +16,25 @@ export function withSteadyNames(steps: readonly Step[]): Step[] {
   for (const step of hasDeviceDebug(steps) ? [] : steps) {
     const { kind, args } = step;
     if (kind === 'cicc') {
-      const stem = keptName(lastValue(args, '--module_id_file_name'))?.replace(/\.module_id$/, '');
       for (const arg of args.filter((arg) => OF_ONE_ARCH.test(arg)))
-        rename(arg, (old) => `${stem}.${archOf(step)}${OF_ONE_ARCH.exec(old)?.[0]}`);
+        rename(arg, (old) => `${unitOf(step)}.${archOf(step)}${OF_ONE_ARCH.exec(old)?.[0]}`);
     } else if (kind === 'ptxas') {
       const ptx = keptName(inputOf(step)) ?? '';
       rename(lastValue(args, '-o'), () => `${names.get(ptx) ?? ptx}.${archOf(step)}.cubin`);
     } else if (kind === 'nvlink') rename(lastValue(args, '-o'), () => `dlink.${archOf(step)}.cubin`);
   }
-  if (new Set(names.values()).size < names.size) names.clear();
+  // The host compiler gets a copy of one stub, under nvcc's name for it.
+  for (const step of steps.filter(({ kind }) => kind === 'cicc'))
+    rename(lastValue(step.args, '--stub_file_name'), () => `${unitOf(step)}.${archOf(step)}.stub.c`);
   return withOwnRegistrations(steps.map((step) => renamed(step, names)));
 }
 
-/** Each arch's nvlink writes the list of modules over the last one's. Here each has a file, and the last is used. */
+/** Each arch's nvlink writes the list of modules over the last one's. Here the earlier ones have files of their own. */
 function withOwnRegistrations(steps: readonly Step[]): Step[] {
-  const names = new Map<string, string>();
+  const last = steps.findLast(({ kind }) => kind === 'nvlink');
   return steps.map((step) => {
-    const list = step.kind === 'nvlink' ? keptName(lastValue(step.args, '--register-link-binaries')) : undefined;
-    if (list !== undefined) names.set(list, `dlink.${archOf(step)}.reg.c`);
-    return renamed(step, names);
+    const list = step === last ? undefined : keptName(lastValue(step.args, '--register-link-binaries'));
+    return list === undefined ? step : renamed(step, new Map([[list, `dlink.${archOf(step)}.reg.c`]]));
   });
 }
 
@@ -44,6 +44,10 @@ function renamed(step: Step, names: ReadonlyMap<string, string>): Step {
     return names.has(name) ? `${before}${kept(names.get(name) ?? '')}${after}` : arg;
   });
   return { ...step, args };
+}
+
+function unitOf({ args }: Step): string | undefined {
+  return keptName(lastValue(args, '--module_id_file_name'))?.replace(/\.module_id$/, '');
 }
 
 /** That of one of the toolkit's steps. */

@@ -5,10 +5,10 @@ import { stepBuiltIns } from './built-ins.ts';
 import { askNvcc, KEPT } from './dryrun.ts';
 import { nvccEnv, stepEnv } from './environment.ts';
 import { toolkitVersion, withinBase, withSeed } from './identity.ts';
-import { jobsFrom, toArg } from './jobs.ts';
+import { filesLinkedBy, jobsFrom, toArg } from './jobs.ts';
 import { withSteadyNames } from './names.ts';
 import { doubtAboutForwarded, doubtAboutOptions } from './obstacles.ts';
-import { allOptions, type NvccOption } from './options.ts';
+import { allOptions, type NvccOption, valuesFor } from './options.ts';
 import { finalOutputsOf, hasDeviceDebug, isHostStep, keptName, outputsOf, type Step, stepsOf } from './steps.ts';
 import { examineHost, type HostCompiler, hooksFor } from './trace.ts';
 
@@ -33,6 +33,8 @@ export interface OpenedNvcc {
 /** Why nvcc itself must run a command. */
 export interface Unopened {
   reason: string;
+  /** All that it reads, if that is known. */
+  inputs?: string[] | undefined;
   /** nvcc refused it, with this status and these words. */
   refusal?: { status: number; messages: string };
 }
@@ -56,6 +58,12 @@ export async function openNvcc(command: NvccCommand, reader: Reader): Promise<Op
   if (typeof listed === 'string') return { reason: listed };
   const obstacle = obstacleIn(listed.steps, reader);
   if (obstacle) return { reason: obstacle };
+  const debugLink = listed.steps.find(({ kind, args }) => kind === 'nvlink' && args.includes('-g'));
+  if (debugLink) {
+    const isAlone = valuesFor(options, 'dlink').length > 0 && listed.steps.every(({ kind }) => kind !== 'preprocess');
+    const reason = 'with -G, a device link records the names of its temporary files';
+    return { reason, inputs: isAlone ? [debugLink.tool, ...filesLinkedBy(debugLink, reader)] : undefined };
+  }
 
   const placed = baseDir === undefined ? listed.steps : withinBase(listed.steps, baseDir, reader.root);
   const steps = withSteadyNames(withSeed(placed));
@@ -68,6 +76,8 @@ export async function openNvcc(command: NvccCommand, reader: Reader): Promise<Op
   if (!host) return { reason: 'its host compiler is neither GCC nor a clang without config files' };
 
   const { jobs, deliver } = await jobsFrom(steps, setting, reader);
+  const made = jobs.flatMap((job) => job.outputs);
+  if (new Set(made).size < made.length) return { reason: 'two of its steps write one file' };
   const unmade = firstUnmade(jobs);
   if (unmade) return { reason: `we can't tell which of nvcc's steps makes ${unmade}` };
   const facts = { host, version: toolkitVersion(steps), hasDeviceDebug: hasDeviceDebug(steps) };
@@ -89,9 +99,9 @@ export async function openNvcc(command: NvccCommand, reader: Reader): Promise<Op
 }
 
 function obstacleIn(steps: readonly Step[], reader: Reader): string | undefined {
-  const outputs = steps.flatMap((step) => (step.kind === 'nvlink' ? outputsOf(step).slice(0, 1) : outputsOf(step)));
+  const outputs = finalOutputsOf(steps);
   if (new Set(outputs).size < outputs.length) return 'two of its steps write one file';
-  if (finalOutputsOf(steps).length === 0) return 'it has no output';
+  if (outputs.length === 0) return 'it has no output';
   for (const step of steps) {
     const obstacle = isHostStep(step)
       ? gccObstacle(

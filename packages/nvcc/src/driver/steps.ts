@@ -1,4 +1,4 @@
-import { basename, extname } from 'node:path';
+import { basename } from 'node:path';
 import { findPastCaches, isIntact, lastValue } from '@offload/cc';
 import type { Reader } from '@offload/plugin';
 import { type Dryrun, KEPT } from './dryrun.ts';
@@ -96,8 +96,4 @@ export function finalOutputsOf(steps: readonly Step[]): string[] {
 export function hasDeviceDebug(steps: readonly Step[]): boolean {
   const flag = /^--?(?:g|device-debug|lineinfo|generate-line-info)$/;
   return steps.some((step) => !isHostStep(step) && step.args.some((arg) => flag.test(arg)));
-}
-
-export function stemOf(name: string): string {
-  return basename(name, extname(name));
 }
