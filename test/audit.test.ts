@@ -8,6 +8,7 @@ import { audit, holesIn, STATE, traceBuild } from './support/audit.ts';
 import { coverageOf, follow } from './support/coverage.ts';
 import { generate, layout } from './support/generator.ts';
 import { COMPILERS, CUDA, cudaTest, HIP, kernel, PRELUDE, REPOSITORY, sandbox, TINY } from './support/index.ts';
+import { NVCC } from './support/nvcc.ts';
 import { writeTree } from './support/tree.ts';
 
 const SEED = Number(process.env.AUDIT_SEED ?? 1);
@@ -47,6 +48,7 @@ describe('the usual flags', () => {
   const LIBRARIES = '-Lmissing -Lfirst -Llib -lown -lm';
   const hip = { compilers: COMPILERS, archs: ['gfx90a'] };
   const cuda = { compilers: COMPILERS, archs: ['sm_80'] };
+  const nvcc = { compilers: { cuda: NVCC }, archs: ['sm_80'] };
   const bare = TINY.join(' ');
   for (const [name, source, settings, flags, link] of [
     ['clang', 'a.c', {}, `-O2 -g -std=c11 -Wall -fPIC -pthread ${SEARCH}`],
@@ -65,6 +67,8 @@ describe('the usual flags', () => {
     ['HIP with clang 22', 'a.hip', { ...hip, compilers: { hip: 'clang++-22' } }, `${bare} --offload-new-driver`],
     ['CUDA', 'a.cu', cuda, `-nogpuinc -ffast-math -Xcuda-ptxas -O2 ${SEARCH}`],
     ['CUDA with RDC', 'a.cu', { ...cuda, rdc: true }, bare, `-fuse-ld=lld ${LIBRARIES}`],
+    ['nvcc', 'a.cu', nvcc, `-O2 -use_fast_math ${SEARCH}`],
+    ['nvcc with RDC', 'a.cu', { ...nvcc, rdc: true }, '-g -lineinfo', LIBRARIES],
   ]) {
     (source === 'a.cu' ? cudaTest : test)(`${name}: ${flags}${link ? `, linked with ${link}` : ''}`, async () => {
       const box = project(source, { ...settings, flags: flags.split(' '), link: link?.split(' ') });
@@ -76,7 +80,7 @@ describe('the usual flags', () => {
 describe('the examples', () => {
   for (const [{ test, archs }, names] of [
     [HIP, ['hip', 'rdc', 'plugin']],
-    [CUDA, ['cuda', 'fatbin', 'addon']],
+    [CUDA, ['cuda', 'nvcc', 'fatbin', 'addon']],
   ]) {
     for (const name of names) {
       test(name, async () => {

@@ -5,6 +5,7 @@ import {
   COMPILERS,
   CUDA,
   cudaTest,
+  cudaTest,
   HIP,
   jsonLines,
   kernel,
@@ -16,6 +17,7 @@ import {
   tinyConfig,
 } from './support/index.ts';
 import { install, packedTarball } from './support/installed.ts';
+import { NVCC } from './support/nvcc.ts';
 
 // One installation of the package. Each test has a folder below it, and so finds it as a user's project would.
 let installation: Sandbox;
@@ -125,6 +127,17 @@ console.log(a.value, b.value, bytes.constructor.name, new TextDecoder().decode(b
     expect(await box.output(['node', outfile.replace('dist', 'moved')])).toBe(
       '1 8 Uint8Array __CLANG_OFFLOAD_BUNDLE__ true',
     );
+  });
+
+  cudaTest('builds with nvcc, whose errors have their file and line', async () => {
+    const box = project({ 'main.js': "import a from './k.cu';\nconsole.log(a.value);", 'k.cu': '\nint x = oops;' });
+    const options = { archs: ['sm_80'], compilers: { cuda: NVCC } };
+    expect((await bundle(box, {}, options)).errors).toMatchObject([
+      { text: 'identifier "oops" is undefined', location: { file: 'k.cu', line: 2 } },
+    ]);
+    box.write({ 'k.cu': addon('4', '__global__ void k() {}') });
+    expect(await bundle(box, {}, options)).toEqual({ errors: [], warnings: [] });
+    expect(await box.output(['node', 'dist/main.cjs'])).toBe('4');
   });
 
   test("a header's edit rebuilds under esbuild's watch mode, also after an error", async () => {

@@ -64,8 +64,9 @@ describe("the object is nvcc's", () => {
     expect(jobs.filter(({ step }) => step === 'cicc').length).toBeGreaterThan(4);
   });
 
-  for (const kind of ['ptx', 'cubin'])
-    test(`as is the output of -${kind}`, () => sameAsNvcc(project(), ['-arch=sm_80', `-${kind}`, 'k.cu'], [`k.${kind}`]));
+  for (const flags of ['-ptx', '-cubin', '-ptx -lineinfo'])
+    test(`as is the output of ${flags}`, () =>
+      sameAsNvcc(project(), ['-arch=sm_80', ...flags.split(' '), 'k.cu', '-o', 'k.out'], ['k.out']));
 });
 
 describe('links', () => {

@@ -1,13 +1,12 @@
 import { defineConfig } from 'offload-build';
 
 export default defineConfig({
-  // compute_90 adds PTX, which the driver compiles for any newer GPU.
-  archs: ['sm_80', 'sm_90', 'compute_90'],
+  compilers: { cuda: 'nvcc' },
+  // compute_90 is PTX, which the driver compiles for any newer GPU.
+  archs: ['sm_80', 'sm_89', 'compute_90'],
+  flags: { cuda: ['-use_fast_math'] },
   targets: {
-    nbody: {
-      kind: 'executable',
-      sources: ['src/*.{cu,cpp}'],
-      includes: ['include'],
-    },
+    // The kernel calls a device function of another source.
+    histogram: { kind: 'executable', sources: ['src/*.{cu,cpp}'], rdc: true },
   },
 });

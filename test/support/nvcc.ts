@@ -26,9 +26,10 @@ export async function plainNvcc(box, args, outputs, options = {}) {
   return { ...result, digests };
 }
 
-/** The distinct messages of nvcc's tools. */
+/** The distinct messages of nvcc's tools. ptxas names a temporary file, which has no one name under nvcc either. */
 export function headlines(stderr) {
-  return [...new Set(stderr.split('\n').filter((line) => /\b(?:warning|error|fatal)(?: #[\w-]+)? *: /.test(line)))].sort();
+  const lines = stderr.replace(/^ptxas \S+\.ptx,/gm, 'ptxas FILE,').split('\n');
+  return [...new Set(lines.filter((line) => /\b(?:warning|error|fatal)(?: #[\w-]+)? *: /.test(line)))].sort();
 }
 
 /** Holds the launcher, cold and then warm, to `nvcc --keep`: the same bytes, status and messages. Gives the cold run. */

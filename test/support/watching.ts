@@ -39,6 +39,8 @@ export function watching(box) {
       });
       return ended ? { 'the watch ended': await done } : last;
     },
+    /** Waits for the end of a build that fails. */
+    failed: () => until(() => JSON.parse(lines().at(-1) ?? '{}').ok === false),
     /** Kills it, and it alone, after this many more events or at the end of a build. True if it was building. */
     async killAfter(events) {
       const before = lines().length;

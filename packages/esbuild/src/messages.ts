@@ -2,7 +2,9 @@ import { resolve } from 'node:path';
 import type { Demanded } from '@offload/api/internal';
 import type { PartialMessage, PartialNote } from 'esbuild';
 
-const LOCATED = /^(.+?):(\d+):(\d+): (?:fatal )?(?:error|warning|note|remark): (.*)\n(?: *\d+ \| (.*))?/gm;
+/** As clang and GCC place a message, or as nvcc does, without a column. */
+const LOCATED =
+  /^(.+?)[:(](\d+)(?::(\d+)|\)): (?:fatal )?(?:error|warning|note|remark)(?: #[\w-]+)?: (.*)\n(?: *\d+ \| (.*))?/gm;
 
 /** Turns what a build said into esbuild's errors and warnings. */
 export function toMessages(
@@ -16,7 +18,7 @@ export function toMessages(
     if (event.type === 'error')
       return { text: event.message, notes: [event.where, event.fix].flatMap((text) => (text ? { text } : [])) };
     const [first, ...notes] = [...event.text.matchAll(LOCATED)].map(
-      ([, file = '', line, column, text, lineText]): PartialNote => ({
+      ([, file = '', line, column = 1, text, lineText]): PartialNote => ({
         text,
         // Esbuild counts columns from 0.
         location: { file: resolve(root, file), line: Number(line), column: Number(column) - 1, lineText },

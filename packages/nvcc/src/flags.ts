@@ -25,9 +25,9 @@ function wordsOf(flags: readonly string[], { index, length }: NvccOption): strin
   return flags.slice(index, index + length);
 }
 
-/** One argument for the host compiler, whatever it holds. */
+/** One argument for the host compiler, whatever it holds. nvcc takes off one layer of backslashes, and a shell the quotes. */
 function toHost(arg: string): string[] {
-  const quoted = HARMLESS.test(arg) ? arg : `"'${arg.replaceAll("'", "'\\''").replace(/[\\",]/g, '\\$&')}'"`;
+  const quoted = HARMLESS.test(arg) ? arg : `'${arg.replaceAll("'", "'\\''").replace(/[\\",]/g, '\\$&')}'`;
   return ['-Xcompiler', quoted];
 }
 

@@ -82,8 +82,9 @@ function toOutput(arg: string, previous: string | undefined, outputs: ReadonlyMa
 /** cicc names the sources from its working folder, and ptxas records their times and sizes. */
 function withLineNumbers(job: Job, { kind, args }: Step, { folder }: JobSetting): Job {
   if (kind === 'cicc') {
-    const stub = { temp: keptName(lastValue(args, '--stub_file_name')) ?? '' };
-    return { ...job, env: { ...job.env, PWD: folder.PWD }, amend: { builtIn: UNPLACE, args: [stub] } };
+    const temp = keptName(lastValue(args, '--stub_file_name'));
+    const amend = temp === undefined ? undefined : { builtIn: UNPLACE, args: [{ temp }] };
+    return { ...job, env: { ...job.env, PWD: folder.PWD }, amend };
   }
   const ptx = args.map(keptName).find((name) => name?.endsWith('.ptx'));
   if (kind !== 'ptxas' || ptx === undefined) return { ...job, inScratch: true };
@@ -118,7 +119,9 @@ async function hostJobs(
   const gcc = new Gcc(step.tool, step.args, { ...job.unkeyedEnv, ...job.env }, reader);
   const depfile = `${job.outputs[0]}.d`;
   const isDebug = hasDebugInfo(step.args);
-  const unplaced: Arg[] = step.kind === 'compile' ? [['-fdebug-prefix-map=', { temp: '' }, '=']] : [];
+  // Under `--keep`, a device link's stub finds its parts through `-I.`.
+  const place = step.args.some((arg) => arg.startsWith('-DFATBINFILE=')) ? './' : '';
+  const unplaced: Arg[] = step.kind === 'compile' ? [['-fdebug-prefix-map=', { temp: '' }, `=${place}`]] : [];
   const reading = steps.find(({ kind, args }) => kind === 'cicc' && args.includes(outputsOf(step)[0] ?? ''));
   const host: Job = {
     ...job,

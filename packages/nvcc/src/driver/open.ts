@@ -127,7 +127,9 @@ function obstacleIn(steps: readonly Step[], reader: Reader): string | undefined 
 function firstUnmade(jobs: readonly Job[]): string | undefined {
   const made = new Set<string>();
   for (const job of jobs) {
-    const unmade = tempsReadBy(job).find((temp) => !made.has(temp) && !UNREAD.test(temp));
+    const isRead = (temp: string): boolean =>
+      !UNREAD.test(temp) && !(temp.endsWith('.module_id') && job.args.includes('--gen_module_id_file'));
+    const unmade = tempsReadBy(job).find((temp) => !made.has(temp) && isRead(temp));
     if (unmade !== undefined) return unmade;
     for (const temp of job.outputs) made.add(temp);
   }

@@ -77,7 +77,8 @@ export function inputOf({ args }: Step): string {
 
 /** The files that a step writes and that matter, as it spells them. */
 export function outputsOf({ kind, args }: Step): string[] {
-  const moduleId = args.includes('--gen_module_id_file') ? ['--module_id_file_name'] : [];
+  // cicc writes it only along with a stub.
+  const moduleId = ['--gen_module_id_file', '--stub_file_name'].every((flag) => args.includes(flag)) ? ['--module_id_file_name'] : [];
   const options: Partial<Record<StepKind, string[]>> = {
     'cudafe++': ['--gen_c_file_name', ...moduleId],
     cicc: ['-o', '-olto', '--stub_file_name', ...moduleId],
@@ -92,8 +93,8 @@ export function finalOutputsOf(steps: readonly Step[]): string[] {
   return steps.flatMap(outputsOf).filter((path) => keptName(path) === undefined);
 }
 
-/** Whether the device code has line numbers, for which the tools record their files' names and their working folder. */
+/** Whether the device code has line numbers, as LTO code always does. For those the tools record their files' names and their working folder. */
 export function hasDeviceDebug(steps: readonly Step[]): boolean {
-  const flag = /^--?(?:g|device-debug|lineinfo|generate-line-info)$/;
+  const flag = /^--?(?:g|device-debug|lineinfo|generate-line-info|o?lto)$/;
   return steps.some((step) => !isHostStep(step) && step.args.some((arg) => flag.test(arg)));
 }

@@ -1,4 +1,4 @@
-import { findPrefix, gccDepfileArgs, includePathOf, valuesOf } from '@offload/cc';
+import { findPrefix, gccDepfileArgs, includePathOf, textOf, valuesOf } from '@offload/cc';
 import type { Arg, Job, Reader } from '@offload/plugin';
 import { type HostCompiler, searchOf, sourceOf } from '../driver/trace.ts';
 import { unusualFlag } from './allowed.ts';
@@ -24,7 +24,9 @@ function withHead(job: Job, host: HostCompiler, reader: Reader): Job {
   const builtIn = [...host.toolkitFolders, ...includePathOf(host.searchOptions['c++'] ?? []).system];
   // A header that the user forces in comes before the source's own includes, and may define anything.
   const isForced = job.args.filter((arg) => typeof arg === 'string' && arg.startsWith('-include')).length > 1;
-  const prefix = isForced ? { headers: [], guards: [] } : findPrefix(source, search, builtIn, reader);
+  const found = isForced ? undefined : findPrefix(source, search, builtIn, reader);
+  const isDefined = (guard: string): boolean => textOf(job.args).some((arg) => arg.includes(guard));
+  const prefix = found && !found.guards.some(isDefined) ? found : { headers: [], guards: [] };
   const end = prefix.headers.findIndex((name) => UNGUARDED.includes(name));
   const headers = prefix.headers.slice(0, end < 0 ? undefined : end).filter((name) => name !== FORCED);
 

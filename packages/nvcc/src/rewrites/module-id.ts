@@ -13,7 +13,7 @@ const EARLY = 'early.';
 export function startBesideHost(jobs: readonly Job[]): Job[] {
   return jobs.flatMap((job) => {
     const id = tempAfter(job, '--module_id_file_name');
-    if (job.step !== 'cicc' || id === undefined || job.outputs.includes(id)) return job;
+    if (job.step !== 'cicc' || id === undefined || job.args.includes('--gen_module_id_file')) return job;
     const ownId = `${EARLY}${job.outputs[0]}.module_id`;
     const early = withTemps(job, {
       ...Object.fromEntries(job.outputs.map((name) => [name, EARLY + name])),
