@@ -1,25 +1,33 @@
 #!/usr/bin/env node
-const { existsSync, readFileSync } = process.getBuiltinModule('node:fs');
-const { createRequire } = process.getBuiltinModule('node:module');
-const { Script } = process.getBuiltinModule('node:vm');
+// CommonJS, since Node's loader for modules would add a tenth to each start.
+const { existsSync, readFileSync } = require('node:fs');
+const { pathToFileURL } = require('node:url');
+const { Script } = require('node:vm');
 
-const cli = `${import.meta.dirname}/../dist/cli.js`;
+const dist = `${__dirname}/../dist`;
+const argv = process.argv.slice(2);
 
-if (existsSync(cli)) {
+/** @param {string} name */
+function load(name) {
+  const filename = `${dist}/${name}`;
   // Compiling the bundle would take a quarter of a no-op. V8 ignores bytecode from another version of itself.
-  const script = new Script(readFileSync(cli, 'latin1'), {
-    filename: cli,
-    cachedData: readFileSync(`${cli}.bytecode`),
+  const script = new Script(readFileSync(filename, 'latin1'), {
+    filename,
+    cachedData: readFileSync(`${filename}.bytecode`),
   });
-  const { main } = script.runInThisContext()(
-    createRequire(cli),
-    (/** @type {string} */ name) => import(name),
-    import.meta.url,
-  );
-  process.exitCode = await main(process.argv.slice(2));
-} else {
-  console.error(`error: this copy of offload-build was never bundled: ${cli} is missing
+  const importModule = (/** @type {string} */ specifier) => import(specifier);
+  return script.runInThisContext()(require, importModule, pathToFileURL(__filename).href);
+}
+
+if (!existsSync(`${dist}/cli.js`)) {
+  console.error(`error: this copy of offload-build was never bundled: ${dist}/cli.js is missing
   An install from git needs its prepare script, which npm skips with -g or --ignore-scripts.
   Install a tarball made by \`npm pack\` instead, or run \`npm install\` in the checkout.`);
   process.exitCode = 2;
+} else if (!(argv[0] === 'cc' && load('replay.js').replay(argv.slice(1)))) {
+  load('cli.js')
+    .main(argv)
+    .then((/** @type {number} */ status) => {
+      process.exitCode = status;
+    });
 }

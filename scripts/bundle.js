@@ -63,9 +63,13 @@ async function bundleLibraries() {
   return Object.keys(metafile.inputs);
 }
 
-/** One script with its bytecode, for bin/offload.js. It is a function of `require` and `import`, which scripts lack. */
-async function bundleCli() {
-  const entryPoints = ['packages/cli/src/main.ts'];
+/**
+ * One script with its bytecode, for bin/offload.js. It is a function of `require` and `import`, which scripts lack.
+ * @param {string} entry
+ * @param {string} name
+ */
+async function bundleScript(entry, name) {
+  const entryPoints = [`packages/cli/src/${entry}`];
   const { metafile, outputFiles } = await build({
     ...COMMON,
     entryPoints,
@@ -77,13 +81,13 @@ async function bundleCli() {
   });
   const body = (outputFiles[0]?.text ?? '').replaceAll('await import(', 'await importModule(');
   const source = `(function (require, importModule, importMetaUrl) {${body}\nreturn cli;\n})`;
-  writeFileSync(join(dist, 'cli.js'), source);
+  writeFileSync(join(dist, name), source);
 
   // V8 compiles a function when it is first called, unless told otherwise. It must be told back before it serialises.
   setFlagsFromString('--no-lazy');
-  const script = new Script(readFileSync(join(dist, 'cli.js'), 'latin1'));
+  const script = new Script(readFileSync(join(dist, name), 'latin1'));
   setFlagsFromString('--lazy');
-  writeFileSync(join(dist, 'cli.js.bytecode'), script.createCachedData());
+  writeFileSync(join(dist, `${name}.bytecode`), script.createCachedData());
   return Object.keys(metafile.inputs);
 }
 
@@ -133,5 +137,9 @@ function writeDeclarations() {
 }
 
 rmSync(dist, { recursive: true, force: true });
-writeLicences([...(await bundleLibraries()), ...(await bundleCli())]);
+writeLicences([
+  ...(await bundleLibraries()),
+  ...(await bundleScript('main.ts', 'cli.js')),
+  ...(await bundleScript('replay.ts', 'replay.js')),
+]);
 writeDeclarations();

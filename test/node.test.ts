@@ -5,7 +5,6 @@ import {
   COMPILERS,
   CUDA,
   cudaTest,
-  cudaTest,
   HIP,
   jsonLines,
   kernel,

@@ -2,9 +2,13 @@
 import { ChildProcess } from 'node:child_process';
 import { appendFileSync } from 'node:fs';
 
+// The command line must see the same environment in each run.
+const log = process.env.SPY_LOG;
+delete process.env.SPY_LOG;
+
 const { spawn } = ChildProcess.prototype;
 ChildProcess.prototype.spawn = function logged(options) {
   const result = spawn.call(this, options);
-  appendFileSync(process.env.SPY_LOG, `${JSON.stringify({ pid: this.pid, argv: options.args })}\n`);
+  appendFileSync(log, `${JSON.stringify({ pid: this.pid, argv: options.args })}\n`);
   return result;
 };

@@ -7,15 +7,10 @@ import { hipPlugin } from '@offload/plugin-hip';
 import { hostPlugin } from '@offload/plugin-host';
 import { remotePlugin } from '@offload/plugin-remote';
 import type { BuiltIns } from '@offload/project';
-
-/** The bundler fills these in. */
-declare const PACKAGE_VERSION: string;
-declare const SOURCE_DIGEST: string;
-
-export const version: string = PACKAGE_VERSION;
+import { sourceDigest } from './version.ts';
 
 export const builtIns: BuiltIns = {
-  version: SOURCE_DIGEST,
+  version: sourceDigest,
   plugins: [
     hostPlugin,
     hipPlugin,

@@ -26,10 +26,11 @@ export {
   type OnDemand,
   type PastJob,
 } from '@offload/project';
-export { version } from './built-ins.ts';
 export * from './cache.ts';
 export { examineMachine, examineRemote, type PlatformReport } from './doctor.ts';
 export { type Inspection, inspect } from './inspect.ts';
+export { replayLaunch } from './replay.ts';
+export { version } from './version.ts';
 
 export function launch(argv: readonly string[], options: LaunchOptions): Promise<Launched> {
   // A second cache behind us would only store the same results again. A command that passes through still has it.

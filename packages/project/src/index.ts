@@ -18,3 +18,4 @@ export type { LoadedConfig } from './targets/project.ts';
 export async function watchProject(options: WatchOptions, builtIns: BuiltIns): Promise<Summary> {
   return (await import('./watch/watch.ts')).watchProject(options, builtIns);
 }
+export { type Replayed, replayCall } from './session/replay.ts';

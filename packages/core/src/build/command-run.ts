@@ -1,4 +1,4 @@
-import { shortName } from '../disk/digest.ts';
+import { type Digest, shortName } from '../disk/digest.ts';
 import type { NotingReader } from '../disk/noting-reader.ts';
 import { type Diagnostic, foldDiagnostics, type Printed } from '../model/diagnostics.ts';
 import type { JobEvent } from '../model/events.ts';
@@ -76,6 +76,8 @@ export interface CommandResult {
   /** Neither is there after a dry run. */
   record?: CommandRecord | undefined;
   history?: CommandHistory;
+  /** All that it read, if its outputs may be reused for as long as that holds. */
+  reusableWhile: Digest[] | undefined;
   failure: Failure | undefined;
   lastJob: string | undefined;
   /** Paths that changed while a job read them. */
@@ -136,6 +138,7 @@ class CommandRun {
       notice: this.#stages.find((plan) => plan.notice)?.notice,
       plain: this.#stages.find((plan) => plan.plain)?.plain,
       notes: this.#stages.flatMap((plan) => plan.notes ?? []),
+      reusableWhile: outputs && this.#isReusable() ? this.#reader.reads() : undefined,
       failure: this.#failure,
       lastJob: this.#lastJob,
       unsteady: this.#attempts.flatMap(({ unsteady }) => unsteady ?? []),
@@ -268,6 +271,13 @@ class CommandRun {
     const result = await rerunJob(this.#context, order);
     if (result.event.status === 'failed') throw new RerunFailed(result.record.stderr);
     this.#absorb(result, order);
+  }
+
+  #isReusable(): boolean {
+    return (
+      this.#stages.every(({ volatile, sideFiles = [] }) => !volatile && sideFiles.length === 0) &&
+      this.#attempts.every(({ job, volatile, unsteady }) => !job.uncached && !volatile && !unsteady)
+    );
   }
 
   #after(): string[] {

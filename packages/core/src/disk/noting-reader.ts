@@ -20,6 +20,8 @@ export interface DiskView {
 /** The reader behind every plan, probe and trace. `reads()` turns what it saw into lists for a record. */
 export class NotingReader implements Reader {
   readonly root: string;
+  /** It has asked a tool outside of `remember`, so the answer may be another next time. */
+  hasAsked = false;
   readonly #run: Reader['run'];
   readonly #view: DiskView;
   /** Each as it was first seen. In a watch, it may be seen anew before the reader is done. */
@@ -91,6 +93,7 @@ export class NotingReader implements Reader {
   }
 
   async run(...args: Parameters<Reader['run']>): Promise<Outcome> {
+    this.hasAsked = true;
     const outcome = await this.#run(...args);
     if (passingTrouble(outcome)) this.#distrust();
     return outcome;

@@ -50,12 +50,15 @@ export class Cache implements MemoCache {
 
   /** Stores a record, after the lists that it refers to. Its outputs must be in the store already. */
   keep(key: Digest, validator: Validator, record: JobRecord): void {
-    if (!this.store) return;
-    for (const list of record.reads) {
-      if (!this.#storedLists.has(list)) this.store.addBytes(list, JSON.stringify(validator.facts(list)));
+    this.keepLists(record.reads, validator);
+    this.store?.addRecord(key, record);
+  }
+
+  keepLists(lists: readonly Digest[], validator: Validator): void {
+    for (const list of lists) {
+      if (!this.#storedLists.has(list)) this.store?.addBytes(list, JSON.stringify(validator.facts(list)));
       this.#storedLists.add(list);
     }
-    this.store.addRecord(key, record);
   }
 
   /** Starts to upload a record that was kept. */

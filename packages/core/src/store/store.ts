@@ -52,9 +52,9 @@ export class Store implements StampShelf {
   }
 
   /** Marks a record and its blobs as just used, for eviction. */
-  touch(key: Digest, record: JobRecord): void {
+  touch(key: Digest, record: Pick<JobRecord, 'reads' | 'outputs'>, kind: 'records' | 'replays' = 'records'): void {
     const blobs = [...record.reads, ...record.outputs.map((blob) => blob.digest)];
-    for (const path of [this.#path('records', key), ...blobs.map((digest) => this.blobPath(digest))]) touch(path);
+    for (const path of [this.#path(kind, key), ...blobs.map((digest) => this.blobPath(digest))]) touch(path);
   }
 
   readBlob(digest: Digest): Uint8Array | undefined {
@@ -109,6 +109,14 @@ export class Store implements StampShelf {
 
   saveStamp(path: string, stamp: Stamp): void {
     this.#writeFile(this.#path('stamps', shortName(path)), seal(stamp));
+  }
+
+  loadReplay(key: Digest): unknown {
+    return readSealed(this.#path('replays', key));
+  }
+
+  saveReplay(key: Digest, replay: unknown): void {
+    this.#writeFile(this.#path('replays', key), seal(replay));
   }
 
   /** Makes the store's folder, for this user alone. False if it can't be written. */

@@ -7,10 +7,12 @@ import {
   type BuildResult,
   type Command,
   CommandGraph,
+  type CommandResult,
   type Environment,
   findProgram,
   messageOf,
   Problem,
+  type Reader,
   type Scope,
   shortName,
 } from '@offload/core';
@@ -20,10 +22,13 @@ import { pluginsOf } from '../config/schema.ts';
 import { driversOf, firstAnswer } from '../targets/drivers.ts';
 import { isPluginFault } from '../targets/plugin-calls.ts';
 import type { BuildEvent, BuiltIns } from './options.ts';
+import { keepCall } from './replay.ts';
 import { type Session, withSession } from './session.ts';
 import { followSignal } from './signals.ts';
 
 export interface LaunchOptions {
+  /** All that follows `offload cc`. */
+  words: readonly string[];
   env: Environment;
   signal: AbortSignal;
   /** `color` says that the command itself asks for colours. */
@@ -57,7 +62,7 @@ export async function launchCommand(
 
 function launchInSession(
   argv: readonly string[],
-  { env, signal, onEvent }: LaunchOptions,
+  { words, env, signal, onEvent }: LaunchOptions,
   builtIns: BuiltIns,
 ): Promise<Launched> {
   // They are held back, since a command that is passed on after all says everything itself.
@@ -82,15 +87,23 @@ function launchInSession(
       checkout.openState(notesDir ? `${notesDir}/${shortName(checkout.root)}` : scratchDir);
       const plugins = await pluginsFor(session, builtIns);
       await session.adopt(plugins, { notesDir });
-      const opened = await open(argv, session, driversOf(plugins));
+      const [reader, start] = [session.reader(), Date.now()];
+      const opened = await open(argv, session, reader, driversOf(plugins));
       if ('passThrough' in opened) return opened;
 
-      const { ok, failure } = await run(opened, session, scratchDir);
+      const { ok, failure, result } = await run(opened, session, scratchDir);
       await machine.detach();
       signal.throwIfAborted();
       if (!ok && !(failure?.job && opened.speaksForCompiler?.(failure.job, failure.exitStatus)))
         return { passThrough: failure?.notice ?? 'one of its tools failed' };
       if (!ok) for (const output of opened.outputs) rmSync(output, { force: true });
+      const isSure = !reader.hasAsked && !checkout.validator.firstUnsteady(reader.reads(), start);
+      if (isSure && result?.record && result.reusableWhile && !result.notice) {
+        const reads = [...new Set([...reader.reads(), ...result.reusableWhile])];
+        const diagnostics = events.filter((event) => event.type === 'diagnostic');
+        const kept = { reads, diagnostics, outputs: result.record.outputs, baseDir: env.OFFLOAD_BASE_DIR };
+        keepCall(session, { words, env, version: builtIns.version }, opened, kept);
+      }
       for (const event of events) onEvent(event, opened.color === true);
       return { status: failure?.exitStatus ?? 0 };
     } finally {
@@ -119,10 +132,10 @@ async function pluginsFor(session: Session, { plugins }: BuiltIns): Promise<read
 async function open(
   [name = '', ...args]: readonly string[],
   session: Session,
+  reader: Reader,
   drivers: readonly Driver[],
 ): Promise<OpenedCommand | PassThrough> {
   const { env, exact } = session.selection;
-  const reader = session.reader();
   if (env.OFFLOAD_BASE_DIR && !existsSync(env.OFFLOAD_BASE_DIR))
     return { passThrough: `OFFLOAD_BASE_DIR names ${env.OFFLOAD_BASE_DIR}, which does not exist` };
   const baseDir = env.OFFLOAD_BASE_DIR ? realpathSync(env.OFFLOAD_BASE_DIR) : undefined;
@@ -137,11 +150,19 @@ async function open(
   return opened ?? { passThrough: `${name} is not a compiler that we know` };
 }
 
-function run({ outputs, source, plan }: OpenedCommand, scope: Scope, scratchDir: string): Promise<BuildResult> {
+async function run(
+  { outputs, source, plan }: OpenedCommand,
+  scope: Scope,
+  scratchDir: string,
+): Promise<BuildResult & { result: CommandResult | undefined }> {
   const command: Command = { target: outputs[0], step: 'compile', source, recipe: null, needs: [], outputs, plan };
   // The caller decides what is out of date, by mtimes. So no log is kept, and each output is written anew.
   const graph = new CommandGraph(scope.checkout, [command], new BuildLog());
-  return new Build(scope, graph, { scratchDir, rewriteOutputs: true }).run();
+  let result: CommandResult | undefined;
+  const onOpened = (_: Command, own: CommandResult): void => {
+    result = own;
+  };
+  return { ...(await new Build(scope, graph, { scratchDir, rewriteOutputs: true, onOpened }).run()), result };
 }
 
 function jobsFrom(text: string | undefined): number | undefined {

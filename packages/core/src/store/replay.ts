@@ -1,0 +1,87 @@
+import { renameSync, rmSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { draftBeside } from '../disk/atomic.ts';
+import type { Digest } from '../disk/digest.ts';
+import { Files } from '../disk/files.ts';
+import type { DiskView } from '../disk/noting-reader.ts';
+import { under } from '../disk/paths.ts';
+import type { Blob } from '../disk/record.ts';
+import { Validator } from '../disk/validator.ts';
+import type { Store } from './store.ts';
+
+/** A whole command's last result, with which the same command is answered without a plan. It never leaves this machine. */
+export interface Replay<Said> {
+  /** The digest of all else that the result depends on. It is not in the key, so that old ones don't pile up. */
+  conditions: Digest;
+  reads: Digest[];
+  /** Those of the files in `reads`, in their order, to spare hashing them. */
+  signatures: string[];
+  outputs: (Blob & { path: string })[];
+  said: Said;
+}
+
+function signaturesOf(reads: readonly Digest[], files: Files, validator: Validator): string[] {
+  return reads.flatMap((list) =>
+    (validator.facts(list) ?? []).map(([path, fact]) => {
+      const [signature = '', digest] = files.stamps.get(path) ?? [];
+      return digest === fact ? signature : '';
+    }),
+  );
+}
+
+/** `outputs` must just have been delivered, and the lists of `reads` be in the store. */
+export function keepReplay<Said>(
+  store: Store,
+  { root, files, validator }: DiskView,
+  key: Digest,
+  { outputs: paths, ...rest }: Omit<Replay<Said>, 'signatures' | 'outputs'> & { outputs: readonly string[] },
+): void {
+  const outputs = paths.map((path) => ({ path, digest: files.fact(path), executable: files.isExecutable(path) }));
+  for (const { path, digest } of outputs) store.addFile(digest, under(root, path));
+  store.saveReplay(key, { ...rest, outputs, signatures: signaturesOf(rest.reads, files, validator) });
+}
+
+/** Writes a command's outputs again if all that it read is unchanged, and gives what it said. */
+export function replay<Said>(
+  store: Store,
+  root: string,
+  key: Digest,
+  conditions: Digest,
+  fits: (said: Said) => boolean,
+): Said | undefined {
+  const last = store.loadReplay(key) as Replay<Said> | undefined;
+  if (last?.conditions !== conditions || !fits(last.said)) return undefined;
+  const files = new Files(root, store);
+  const validator = new Validator(files, (digest) => store.readBlob(digest));
+  const facts = last.reads.flatMap((list) => validator.facts(list) ?? []);
+  if (facts.length !== last.signatures.length) return undefined;
+  facts.forEach(([path, fact], index) => {
+    const signature = last.signatures[index];
+    if (signature) files.stamps.set(path, [signature, fact]);
+  });
+  if (validator.firstChange(last.reads) || !restore(store, root, last.outputs)) return undefined;
+
+  if (files.stampsChanged) store.saveReplay(key, { ...last, signatures: signaturesOf(last.reads, files, validator) });
+  store.touch(key, last, 'replays');
+  return last.said;
+}
+
+/** All of them or none, and only where a compiler would write a plain file too. */
+function restore(store: Store, root: string, outputs: Replay<unknown>['outputs']): boolean {
+  const paths = outputs.map(({ path }) => under(root, path));
+  const isWritable = (path: string): boolean =>
+    statSync(path, { throwIfNoEntry: false })?.isFile() ?? statSync(dirname(path)).isDirectory();
+  let drafts: string[] = [];
+  try {
+    if (!paths.every(isWritable)) return false;
+    drafts = paths.map(draftBeside);
+    if (!outputs.every((blob, index) => store.restoreBlob(blob, drafts[index] ?? ''))) return false;
+    for (const path of paths) renameSync(drafts.shift() ?? '', path);
+    return true;
+  } catch {
+    // The long way finds the same trouble, and has words for it.
+    return false;
+  } finally {
+    for (const draft of drafts) rmSync(draft, { force: true });
+  }
+}

@@ -1,0 +1,77 @@
+// The launcher's short way: a command that it has seen before, with nothing changed, is not even opened.
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
+import {
+  Cache,
+  cacheLimit,
+  type DiagnosticEvent,
+  type Digest,
+  defaultCacheDir,
+  digestOfJson,
+  type Environment,
+  type JobEvent,
+  keepReplay,
+  replay,
+  type Scope,
+  Store,
+} from '@offload/core';
+import type { OpenedCommand } from '@offload/plugin';
+
+/** One call of the launcher. `words` are as they were typed, with its own options. */
+export interface LauncherCall {
+  words: readonly string[];
+  env: Environment;
+  version: string;
+}
+
+/** What the caller hears of a command that is replayed. */
+export interface Replayed {
+  events: (JobEvent | DiagnosticEvent)[];
+  color: boolean;
+  /** Paths that shaped the command by where they really lead. */
+  places: [path: string, real: string][];
+}
+
+/** These differ from one run of a build to the next, and no compiler reads them. */
+const NOISE = /^(?:_|OLDPWD|SHLVL|MAKEFLAGS|MFLAGS|MAKELEVEL|MAKE_TERM\w+|OFFLOAD_LOG|SSH_\w+)$/;
+
+function identify({ words, env, version }: LauncherCall): { key: Digest; conditions: Digest } {
+  const variables = Object.entries(env).filter(([name]) => !NOISE.test(name) || env.OFFLOAD_ENV?.includes(name));
+  // The machine counts for `-march=native`, where a cache is on a shared disk.
+  const boot = readFileSync('/proc/sys/kernel/random/boot_id', 'latin1');
+  return { key: digestOfJson([process.cwd(), words]), conditions: digestOfJson([version, boot, variables.sort()]) };
+}
+
+function realPath(path: string): string {
+  return existsSync(path) ? realpathSync.native(path) : '';
+}
+
+export function replayCall(call: LauncherCall): Replayed | undefined {
+  const store = new Store(defaultCacheDir(call.env), () => {});
+  const cache = new Cache(store, cacheLimit(call.env));
+  const { key, conditions } = identify(call);
+  const fits = ({ places }: Replayed): boolean => places.every(([path, real]) => realPath(path) === real);
+  const replayed = replay(store, process.cwd(), key, conditions, fits);
+  if (replayed) cache.count('hits');
+  cache.trim();
+  return replayed;
+}
+
+export function keepCall(
+  { machine: { cache }, checkout }: Scope,
+  call: LauncherCall,
+  { source, color = false, outputs: [target] }: OpenedCommand,
+  result: { reads: Digest[]; outputs: string[]; diagnostics: DiagnosticEvent[]; baseDir: string | undefined },
+): void {
+  // A config's plugins may decide by anything, and two arguments that aren't UTF-8 may look alike.
+  if (!cache.store || call.env.OFFLOAD_CONFIG || call.words.some((word) => word.includes('\uFFFD'))) return;
+  const { reads, outputs, diagnostics, baseDir } = result;
+  const id = `${target}: command`;
+  const said: Replayed = {
+    events: [{ type: 'job', id, target, source, step: 'command', status: 'cached', ms: 0, after: [] }, ...diagnostics],
+    color,
+    places: [source, baseDir].flatMap((path) => (path ? [[path, realPath(path)]] : [])),
+  };
+  const { key, conditions } = identify(call);
+  cache.keepLists(reads, checkout.validator);
+  keepReplay(cache.store, checkout, key, { conditions, reads, outputs, said });
+}
