@@ -101,14 +101,18 @@ describe(`sources from seed ${SEED}`, () => {
     const [extension, compilers] = COMPILED_AS[run % COMPILED_AS.length];
     test(`run ${run}, as .${extension}`, async () => {
       const box = sandbox();
-      const units = layouts
-        .slice(run * SOURCES_IN_A_RUN, (run + 1) * SOURCES_IN_A_RUN)
-        .map((layout, index) => generate(layout, `unit${index}`, extension));
+      const drawn = layouts.slice(run * SOURCES_IN_A_RUN, (run + 1) * SOURCES_IN_A_RUN);
+      const units = drawn.map((layout, index) => generate(layout, `unit${index}`, extension));
       for (const { tree } of units) writeTree(box, tree);
       const sources = units.map(({ source, flags }) => ({ files: [source], flags: { compile: flags } }));
       const targets = { all: { kind: 'static', sources } };
       box.configure({ archs: ['gfx90a'], compilers, flags: { hip: TINY }, targets });
-      const holes = await audit(box);
+      // A source that pastes the name in a `__has_include` always runs. No other may.
+      const mayAlwaysRun = (hole) => {
+        const unit = /: always runs, since unit(\d+)\/.* asks __has_include/.exec(hole)?.[1];
+        return drawn[unit]?.headers.some(({ probe }) => probe === 'pasting');
+      };
+      const holes = (await audit(box)).filter((hole) => !mayAlwaysRun(hole));
       const failing = units.filter((_, index) => holes.some((hole) => hole.includes(`unit${index}/`)));
       expect(holes, JSON.stringify(failing[0], null, 1)).toEqual([]);
     });

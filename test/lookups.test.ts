@@ -42,7 +42,7 @@ describe.each(COMPILERS)('with %s', (compiler) => {
     ['#include <has.h>\n#define WRAP(unused, name) HAS(name)\n#define NAME "o.h"\n#if WRAP(0, NAME)', true],
     ['#include <has.h>\n#if HAS_O', true],
     ['#if __has_include(FROM_FLAG)', true],
-    ['#define S(x) #x\n#define P(a, b) S(a.b)\n#if __has_include(P(o, h))', false],
+    ['#define S(x) #x\n#define P(a) S(a.h)\n#if __has_include(P(o))', false],
   ])('a header that was missing is seen behind %j', async (condition, isCached) => {
     const files = {
       'src/m.c': `${condition}\n#define V 2\n#else\n#define V 1\n#endif\n${MAIN}`,

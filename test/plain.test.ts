@@ -19,7 +19,7 @@ describe('what we do not understand', () => {
     [['-fapinotes'], '-fapinotes is not an option that we know'],
     [['-Xclang', '-foverride-record-layout=m.c'], 'is not an option that we know'],
     [['-mllvm', '-info-output-file=info.txt'], 'is not an option that we know'],
-    [['-gen-cdb-fragment-path', '/dev/null'], 'is not an option that we know'],
+    [['-gen-cdb-fragment-path', '../fragments'], 'is not an option that we know'],
     [['--rsp-quoting=windows', '@windows.rsp'], 'is not an option that we know'],
     [['@utf16.rsp'], 'UTF-8'],
     [['@latin1.rsp'], 'UTF-8'],

@@ -355,7 +355,8 @@ exec ${real} "$@"`,
   });
 
   test('--verify reports a message that is still lost, and keeps the outputs', async () => {
-    const header = 'inline int host() { return 1; }\nconstexpr int both(int x) { return x ? x : host(); }';
+    const header =
+      '#pragma once\ninline int host() { return 1; }\nconstexpr int both(int x) { return x ? x : host(); }';
     const source = (code) => `#include <stddef.h>\n${kernel('a', '2', code)}`;
     const box = tinyProject({ 'src/a.hip': source(''), '../sdk/include/stddef.h': header });
     const hip = [...TINY, '-resource-dir', box.path('../sdk')];

@@ -27,8 +27,10 @@ const EXCUSES = {
 
 const INCLUDE_FLAG = /^-(?:I|iquote|idirafter|(?:internal-(?:externc-)?|c-|cxx-)?isystem)(.*)/;
 const BUILT_IN_INCLUDES = /^\/usr\/(?:local\/)?include\/|\/(?:clang|gcc\/[^/]+)\/[\d.]+\/include\/(?!c\+\+$)/;
+/** GCC's lto-wrapper tries to open each of its arguments, also this option. Only an LTO object of that name would count. */
+const LTO_OPTION = /\/-flinker-output=\w+$/;
 
-/** Gives the test of whether a look of this trace needs no fact. None in the project or on a search path passes. */
+/** Gives the test of whether a look of this trace needs no fact. No other in the project or on a search path passes. */
 export function excusesFor({ words }, root) {
   const real = (path) => {
     const { end, rest } = follow(path.startsWith('/') ? path : `${root}/${path}`);
@@ -41,6 +43,7 @@ export function excusesFor({ words }, root) {
 
   return (look, { end, rest }) => {
     const path = [end, ...rest].join('/');
+    if (look.kind === 'missed' && LTO_OPTION.test(path)) return true;
     if (BUILT_IN_INCLUDES.test(path) || [root, ...includes].some((folder) => isBelow(path, folder))) return false;
     const isLibrary = !look.loading && look.kind !== 'saw' && /\.(?:a|o|bc|so[.\d]*)$/.test(path);
     if (isLibrary && libraries.includes(dirname(path))) return false;

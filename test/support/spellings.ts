@@ -25,7 +25,7 @@ export const INCLUDES = {
   pasting: (word, header) => `${macro(pasted(header))}#${word} HEADER\n`,
 };
 
-/** The same for the `#if` of a `__has_include` or a `__has_include_next`. */
+/** The same for the `#if` of a `__has_include` or its kin. The word itself is never pasted: docs/cache.md has that limit. */
 export const PROBES = {
   plain: (word, header) => `#if ${word}(${header})\n`,
   comment: (word, header) => `#if ${word} /* a */ ( /* b\n */ ${header})\n`,
@@ -35,5 +35,4 @@ export const PROBES = {
   macro: (word, header) => `${macro(header)}#if ${word}(HEADER)\n`,
   wrapped: (word, header) => `#undef HAS\n#define HAS(x) ${word}(x)\n#if HAS(${header})\n`,
   pasting: (word, header) => `${macro(pasted(header))}#if ${word}(HEADER)\n`,
-  'pasted operator': (word, header) => `#if PASTE(${word.slice(0, 5)}, ${word.slice(5)})(${header})\n`,
 };

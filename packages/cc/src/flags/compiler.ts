@@ -95,7 +95,7 @@ export function isBackEndFlag(option: string): boolean {
 }
 
 export const isAssemblerFlag = vocabulary(`
-  -m* -g* -O* -W -I* --32 --64 --noexecstack --execstack --fatal-warnings --no-warn --gdwarf* --gsframe --crel
+  -m* -g* -O* -W -L --keep-locals -I* --32 --64 --noexecstack --execstack --fatal-warnings --no-warn --gdwarf* --gsframe --crel
   --compress-debug-sections= --nocompress-debug-sections --generate-missing-build-notes= --defsym=
 `);
 

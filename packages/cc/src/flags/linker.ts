@@ -9,7 +9,7 @@ const LINKER_FLAGS = vocabulary(`
   -disable-new-dtags -discard-* -dn -dy -dynamic-linker= -dynamic-list* -eh-frame-hdr -emit-relocs -enable-new-dtags
   -end-group -end-lib -entry= -error-limit= -error-unresolved-symbols -exclude-libs= -export-dynamic* -fatal-warnings
   -fini= -format= -gc-* -gdb-index -hash-style= -icf= -image-base= -init= -keep-* -no-* -orphan-handling=
-  -pack-dyn-relocs= -pic-executable -pie -pop-state -print-gc-sections -print-icf-sections -print-memory-usage
+  -pack-dyn-relocs= -pic-executable -pie -plugin= -pop-state -print-gc-sections -print-icf-sections -print-memory-usage
   -push-state -reduce-memory-overheads -relax -relocatable -require-defined= -retain-symbols-file= -rosegment -rpath=
   -rpath-link= -script= -section-start= -shared -soname= -sort-common= -sort-section= -start-group -start-lib -static
   -strip-* -symbol-ordering-file= -sysroot= -thinlto-jobs= -thread-count= -threads= -undefined* -unresolved-symbols=

@@ -1,10 +1,12 @@
 import { existsSync, realpathSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { type Arg, type Environment, findProgram, type Reader, under } from '@offload/plugin';
 import { findFlag, pathsIn } from '../command/args.ts';
 import type { JobEnv } from '../command/environment.ts';
 import { expandResponseFiles } from '../command/response-file.ts';
 import { LINK_SIDE_FILE } from '../flags/linker.ts';
 import { doubtAbout, type Obstacle, routeFlags } from '../flags/understand.ts';
+import { lookUp } from '../trace/include-path.ts';
 
 /** Flags that make GCC write more than its `-o`. */
 const SIDE_FILES =
@@ -49,9 +51,15 @@ export class Gcc {
   }
 
   /** The linker comes last. */
-  linkPrograms(args: readonly string[]): Promise<string[]> {
+  async linkPrograms(args: readonly string[]): Promise<string[]> {
     const flavour = args.findLast((arg) => arg.startsWith('-fuse-ld='))?.replace('-fuse-ld=', '.') ?? '';
-    return this.#programs('collect2', 'lto1', `ld${flavour}`);
+    // Any input may hold LTO code, whatever the link's own flags are.
+    const [wrappers, others] = await Promise.all([
+      this.#programs('lto-wrapper'),
+      this.#programs('collect2', 'lto1', 'as', `ld${flavour}`),
+    ]);
+    const plugin = lookUp('liblto_plugin.so', [...this.#prefixes(), ...wrappers.map(dirname)], this.#reader);
+    return [...(plugin ? [plugin] : []), ...wrappers, ...others];
   }
 
   /** Nothing for a compiler that only takes GCC's options, or for a clang with config files. */

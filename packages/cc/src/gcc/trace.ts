@@ -13,6 +13,10 @@ export async function traceGccCompile(compile: Omit<Compile, 'family'>, reader: 
   const found = await traceCompile({ ...compile, read, family: 'gcc' }, reader);
   const [source = ''] = read;
 
+  // GCC tries a precompiled header even for the source itself.
+  if (!compile.generated && reader.exists(`${source}.gch`))
+    return { ...found, volatile: `GCC doesn't say all that ${source}.gch depends on` };
+
   // A precompiled header may stand in for the first include, wherever that is looked for.
   const forced = ['stdc-predef.h', ...valuesOf(args, '-include')].map((name) => ({ name, from: '.' }));
   const own = scanSource((!compile.generated && reader.text(source)) || '').includes.map(({ name }) => ({

@@ -2,6 +2,8 @@
 export interface JobList {
   /** Clang's major version; none if the driver is not clang. */
   version?: number;
+  /** The triple that it compiles for. */
+  target: string;
   installedDir: string;
   configFiles: string[];
   /** Where it looks for config files, besides its own folder. */
@@ -14,12 +16,20 @@ export interface JobList {
 }
 
 const SCRIPT = /^#\s+HIP Object Generator\n[\s\S]*?\.note\.GNU-stack.*\n/m;
-const BANNER = /^(?:Target|Thread model|Build config): |^ \(in-process\)$/;
+const BANNER = /^(?:Thread model|Build config): |^ \(in-process\)$/;
 
 export function parseJobList(output: string): JobList {
   const script = SCRIPT.exec(output)?.[0];
   const text = script ? output.replace(script, '') : output;
-  const list: JobList = { installedDir: '', configFiles: [], configFolders: [], commands: [], messages: '', script };
+  const list: JobList = {
+    target: '',
+    installedDir: '',
+    configFiles: [],
+    configFolders: [],
+    commands: [],
+    messages: '',
+    script,
+  };
   for (let start = 0; start < text.length; ) {
     const command = parseCommand(text, start);
     if (command) {
@@ -38,8 +48,9 @@ export function parseJobList(output: string): JobList {
 function addLine(list: JobList, line: string): void {
   const version = /^(?:[\w() -]+ )?clang version (\d+)/.exec(line)?.[1];
   const [, label, value = ''] =
-    /^(InstalledDir|Configuration file|(?:System|User) configuration file directory): (.*)$/.exec(line) ?? [];
+    /^(Target|InstalledDir|Configuration file|(?:System|User) configuration file directory): (.*)$/.exec(line) ?? [];
   if (version) list.version = Number(version);
+  else if (label === 'Target') list.target = value;
   else if (label === 'InstalledDir') list.installedDir = value;
   else if (label) list[label.endsWith('directory') ? 'configFolders' : 'configFiles'].push(value);
   else if (!BANNER.test(line)) list.messages += `${line}\n`;

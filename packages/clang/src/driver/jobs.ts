@@ -89,7 +89,7 @@ function jobFrom(line: string[], listing: Listing, env: JobEnv, reader: Reader):
   const args = withoutDepfile(given);
   const outputs = outputsOf(line).map((output) => output.slice(1, -1));
   const job: Job = { step, tool, args: args.map(toArg), env, outputs, inputs: filesNamedIn(args, reader) };
-  job.helpers = helpersOf(tool, args, reader).filter((helper) => reader.isFile(helper));
+  job.helpers = helpersOf(tool, args, reader);
   job.responseFile = (step === 'compile' || step.endsWith('link')) && basename(tool) !== 'nvlink';
 
   const depfile = `${outputs[0]}.d`;
@@ -130,7 +130,11 @@ export function filesNamedIn(args: readonly string[], reader: Reader): string[] 
 }
 
 /** The programs that a tool starts or loads, and that the job list doesn't show. */
-function helpersOf(tool: string, args: readonly string[], reader: Reader): string[] {
+export function helpersOf(tool: string, args: readonly string[], reader: Reader): string[] {
+  return possibleHelpers(tool, args, reader).filter((helper) => reader.isFile(helper));
+}
+
+function possibleHelpers(tool: string, args: readonly string[], reader: Reader): string[] {
   const beside = (...names: string[]): string[] => names.map((name) => `${dirname(tool)}/${name}`);
   const toolkit = (...names: string[]): string[] => {
     const folder = lastValue(args, '--cuda-path');

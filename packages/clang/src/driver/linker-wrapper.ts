@@ -1,6 +1,6 @@
 import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, extname } from 'node:path';
-import { findFlag, inPrivateFolder, type JobEnv, lastValue, without } from '@offload/cc';
+import { findFlag, inPrivateFolder, type JobEnv, lastValue, valuesOf, without } from '@offload/cc';
 import { fitArguments, type Job, type Plan, partsOf, type Reader, tempsReadBy, under } from '@offload/plugin';
 import { jobsFrom, outputsOf } from './jobs.ts';
 import { type Listing, listJobs, marked, uniqueName } from './listing.ts';
@@ -78,6 +78,8 @@ class Wrapper {
   async open(rest: () => Plan): Promise<Plan | undefined> {
     if (findFlag(this.#job.args, /^(?:-r|--relocatable|--embed-bitcode|--wrapper-verbose)$/)) return undefined;
     for (const input of this.#job.inputs ?? []) this.#reader.depend(input);
+    // It tries the linker's emulation as an input too.
+    this.#reader.depend(...valuesOf(this.#job.args, '-m'));
     const stage = await inPrivateFolder((folder) => this.#deviceLinks(folder));
     if (!stage) return undefined;
     const { jobs, fatbin } = stage;

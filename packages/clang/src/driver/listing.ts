@@ -5,14 +5,14 @@ import {
   inPrivateFolder,
   type JobEnv,
   lastValue,
-  libraryFoldersOf,
   processorFor,
   valuesOf,
 } from '@offload/cc';
-import { findProgram, fitArguments, type Reader, toolIdentity, under } from '@offload/plugin';
+import { fitArguments, type Reader, toolIdentity, under } from '@offload/plugin';
 import { FORCED_WRAPPER } from './cc1.ts';
 import { readConfigFile } from './config-file.ts';
 import { type JobList, parseJobList } from './job-list.ts';
+import { noteDeviceLibraries, noteStartFiles, noteToolkitSearch, noteToolSearch } from './searches.ts';
 
 /** A job list in which each of the driver's temporary files has a steady name, between two of these marks. */
 export const MARK = '\0';
@@ -125,14 +125,15 @@ function noteDriverReads(args: readonly string[], env: JobEnv, listing: Listing,
     if (toolkit) reader.depend(`${toolkit}/include/cuda.h`, `${toolkit}/bin/`, `${toolkit}/nvvm/libdevice/`);
   }
   reader.depend(...folders.filter((folder) => folder && folder !== '.').map((folder) => `${folder}/`), ...tools);
-  for (const tool of tools) if (dirname(tool) !== listing.installedDir) findProgram(basename(tool), env.PATH, reader);
+  noteToolSearch(args, env, listing, reader);
+  noteToolkitSearch(args, env, listing, reader);
+  noteStartFiles(args, listing, reader);
   for (const header of valuesOf(all, '-include').concat(valuesOf(args, '-include')))
     if (!FORCED_WRAPPER.test(header)) reader.depend(`${header}.pch`, `${header}.gch`);
 
   // It reads a device link's inputs, and a refusal may be about any file that the command names.
   if (listing.script || listing.status !== 0 || all.includes('-unbundle')) {
-    const libraries = args.flatMap((arg) => /^-l(.+)/.exec(arg)?.[1] ?? []);
-    for (const folder of libraryFoldersOf(args)) reader.depend(...libraries.map((name) => `${folder}/lib${name}.a`));
+    noteDeviceLibraries(args, env, listing, reader);
     for (const [index, arg] of args.entries()) {
       const path = arg.replace(/^-[^=]*=/, '');
       if (args[index - 1] !== '-o' && !path.startsWith('-')) reader.depend(path);

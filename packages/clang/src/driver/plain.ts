@@ -13,7 +13,7 @@ import {
 } from '@offload/cc';
 import type { Environment, Job, Plan, Reader } from '@offload/plugin';
 import { depfileArgs, withoutDepfile } from './cc1.ts';
-import { filesNamedIn, outputsOf, stepOf } from './jobs.ts';
+import { filesNamedIn, helpersOf, outputsOf, stepOf } from './jobs.ts';
 import { type Listing, MARK } from './listing.ts';
 import { explore, trace } from './trace.ts';
 
@@ -65,6 +65,8 @@ export function plainPlan(
     .filter((path) => !path.includes(MARK));
   const named = listing.commands.flatMap((line) => filesNamedIn(line, reader));
   driver.inputs = [...new Set(named)].filter((path) => !written.includes(path));
+  const programs = listing.commands.flatMap(([tool = '', ...args]) => [tool, ...helpersOf(tool, args, reader)]);
+  driver.helpers = [...new Set(programs)].filter((program) => reader.isFile(program));
 
   const link = listing.commands.find((line) => stepOf(line) === 'link');
   const traced = link && !findFlag(link, /^--dependency-file/);

@@ -10,6 +10,7 @@ import {
   libraryFoldersOf,
   traceCompile,
   traceLink,
+  valuesOf,
 } from '@offload/cc';
 import type { Job, Reader, Run, Trace } from '@offload/plugin';
 import { foreignHeaderIn } from '../rewrites/preamble.ts';
@@ -29,7 +30,13 @@ export async function trace(job: Job, run: Run, reader: Reader): Promise<Trace> 
     );
   const read = filesCompiled(run);
   const found = await traceCompile(
-    { args: job.args, env: job.env ?? {}, search: includePathOf(job.args), read, family: 'clang' },
+    {
+      args: [...precompiledIncludes(job), ...job.args],
+      env: job.env ?? {},
+      search: includePathOf(job.args),
+      read,
+      family: 'clang',
+    },
     reader,
   );
   // Without a `-cuid`, clang names a file's private device symbols after its inode, and host and device must agree.
@@ -41,6 +48,13 @@ export async function trace(job: Job, run: Run, reader: Reader): Promise<Trace> 
     );
   }
   return { ...found, remark: foreignHeaderIn(job, read, reader) };
+}
+
+/** The options that a job left to its preamble. They still say where a header is looked for first. */
+function precompiledIncludes({ aid }: Job): string[] {
+  return aid
+    ? [...precompiledIncludes(aid), ...valuesOf(aid.args, '-include').flatMap((name) => ['-include', name])]
+    : [];
 }
 
 export function explore(job: Job, run: Run, reader: Reader): void {
