@@ -43,6 +43,7 @@ describe.each(COMPILERS)('with %s', (compiler) => {
     ['#include <has.h>\n#if HAS_O', true],
     ['#if __has_include(FROM_FLAG)', true],
     ['#define S(x) #x\n#define P(a) S(a.h)\n#if __has_include(P(o))', false],
+    ['#define SAME(x) x\n#define NAME <../src/SAME(o).h>\n#if __has_include(NAME)', false],
   ])('a header that was missing is seen behind %j', async (condition, isCached) => {
     const files = {
       'src/m.c': `${condition}\n#define V 2\n#else\n#define V 1\n#endif\n${MAIN}`,

@@ -366,7 +366,8 @@ exec ${real} "$@"`,
     expect((await box.build(['--verify'])).ran.filter((job) => job.startsWith('verify'))).toHaveLength(2);
     expect(box.digests()).toEqual(sound);
 
-    box.write({ 'src/a.hip': source('__global__ void k(int *x) { *x = both(*x); }') });
+    // The optimiser removes the call, or the device link would fail.
+    box.write({ 'src/a.hip': source('__global__ void k(int *x) { *x = both(*x | 1); }') });
     await box.build();
     const built = box.digests();
     const { status, errors } = await box.tryBuild(['--verify']);

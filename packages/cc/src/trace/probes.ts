@@ -91,9 +91,10 @@ export async function findProbes(
         for (const [file, body] of await bodiesOf(operand)) await resolve(body, file, asker, prober, false);
       return;
     }
-    const parts = angled && !isLiteral ? (angled.match(WORD) ?? []) : [];
-    if (!isIntact(name) || (await Promise.all(parts.map(bodiesOf))).some((bodies) => bodies.length > 0))
-      unknown ??= file;
+    // Between the brackets, any word may be a macro, and a parenthesis may call one.
+    const tokens = isLiteral ? '' : (angled ?? '');
+    const bodies = await Promise.all((tokens.match(WORD) ?? []).map(bodiesOf));
+    if (!isIntact(name) || tokens.includes('(') || bodies.flat().length > 0) unknown ??= file;
     const { builtIn } = prober;
     probes.push({
       name: angled && !isLiteral ? name.trim() : name,

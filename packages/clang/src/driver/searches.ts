@@ -11,7 +11,8 @@ const START_FILE = /\/\w*crt\w*\.o$/;
 /** A tool whose name starts with the target's triple, anywhere on the PATH, comes before clang's own. */
 export function noteToolSearch(args: readonly string[], env: JobEnv, list: JobList, reader: Reader): void {
   const triples = [list.target, lastValue(args, '--target') ?? lastValue(args, '-target')].filter(Boolean);
-  for (const [tool = '', mode] of list.commands) {
+  const wrapped = list.commands.flatMap((line) => lastValue(line, '--linker-path') ?? []).map((linker) => [linker]);
+  for (const [tool = '', mode] of [...list.commands, ...wrapped]) {
     const name = basename(tool);
     if (dirname(tool) !== list.installedDir) findProgram(name, env.PATH, reader);
     if (mode?.startsWith('-cc1')) continue;
