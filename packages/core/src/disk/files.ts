@@ -1,4 +1,5 @@
 import { readdirSync, type Stats, statSync } from 'node:fs';
+import { surelyAbsent } from './absences.ts';
 import { type Digest, digestOfFile, digestOfJson } from './digest.ts';
 import { identityFact, parseIdentityPath } from './identity.ts';
 import { under } from './paths.ts';
@@ -34,6 +35,18 @@ interface Sighting {
   seenAt: number;
   fact?: Fact;
 }
+
+const NOTHING: Sighting = {
+  signature: ABSENT,
+  isFile: false,
+  size: 0,
+  inode: '',
+  modifiedAt: 0,
+  changedAt: 0,
+  young: false,
+  seenAt: 0,
+};
+const KNOWN_ABSENT: Sighting = Object.freeze({ ...NOTHING, fact: ABSENT });
 
 const LARGE_FILE = 1 << 20;
 
@@ -77,6 +90,12 @@ export class Files {
     const sighting = this.#sight(path);
     sighting.fact ??= this.#examine(path, sighting);
     return sighting.fact;
+  }
+
+  /** Takes the facts of many paths at once, where they are likely absent. Each header misses in each folder before its own. */
+  expectAbsent(sortedPaths: readonly string[]): void {
+    const unseen = sortedPaths.filter((path) => !this.#seen.has(path));
+    for (const path of surelyAbsent(this.root, unseen)) this.#seen.set(path, KNOWN_ABSENT);
   }
 
   exists(path: string): boolean {
@@ -174,17 +193,7 @@ export class Files {
     } catch {
       // A file in the way, a loop of links or a closed folder: a compiler finds nothing there either.
     }
-    if (!stats)
-      return {
-        signature: ABSENT,
-        isFile: false,
-        size: 0,
-        inode: '',
-        modifiedAt: 0,
-        changedAt: 0,
-        young: false,
-        seenAt: 0,
-      };
+    if (!stats) return { ...NOTHING };
     const seenAt = Date.now();
     return {
       signature: `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs} ${stats.ino}`,

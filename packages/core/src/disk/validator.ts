@@ -1,5 +1,5 @@
 import { type Digest, digestOfJson } from './digest.ts';
-import type { Fact, Files } from './files.ts';
+import { ABSENT, type Fact, type Files } from './files.ts';
 import { parseJson } from './sealed.ts';
 
 /** Paths, each with what stood there. Jobs share lists by digest, so a thousand jobs keep one list of SDK headers. */
@@ -79,7 +79,8 @@ export class Validator {
     if (known?.revision === revision) return known.change;
     const facts = this.facts(list);
     if (!facts) return {};
-    const [path, was] = facts.find(([path, fact]) => this.#files.fact(path) !== fact) ?? [];
+    this.#files.expectAbsent(facts.filter((entry) => entry[1] === ABSENT).map((entry) => entry[0]));
+    const [path, was] = facts.find((entry) => this.#files.fact(entry[0]) !== entry[1]) ?? [];
     const change = path === undefined ? undefined : { path, was, now: this.#files.fact(path) };
     this.#verdicts.set(list, { revision, change });
     return change;
