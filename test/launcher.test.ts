@@ -122,9 +122,9 @@ describe('passing through', () => {
   });
 
   test("another compiler's exit status and signal are ours", async () => {
-    const box = project({ icpx: '#!/bin/sh\n[ "$1" = crash ] && kill -SEGV $$\nprintf "%s|" "$@"\nexit 42' });
-    expect(await launched(box, ['./icpx', 'a b', '--help'])).toMatchObject({ status: 42, stdout: 'a b|--help|' });
-    expect(await launched(box, ['./icpx', 'crash'])).toMatchObject({ signal: 'SIGSEGV' });
+    const box = project({ nvcc: '#!/bin/sh\n[ "$1" = crash ] && kill -SEGV $$\nprintf "%s|" "$@"\nexit 42' });
+    expect(await launched(box, ['./nvcc', 'a b', '--help'])).toMatchObject({ status: 42, stdout: 'a b|--help|' });
+    expect(await launched(box, ['./nvcc', 'crash'])).toMatchObject({ signal: 'SIGSEGV' });
     expect(await launched(box, ['no-such-compiler'])).toMatchObject({
       status: 127,
       stderr: expect.stringContaining("can't run no-such-compiler"),
@@ -132,8 +132,8 @@ describe('passing through', () => {
   });
 
   test('a signal to us reaches it', async () => {
-    const box = project({ icpx: '#!/bin/sh\ntrap "exit 7" TERM\necho ready\nwhile :; do sleep 0.05; done' });
-    const { child, until, done } = box.startOffload(['cc', './icpx']);
+    const box = project({ nvcc: '#!/bin/sh\ntrap "exit 7" TERM\necho ready\nwhile :; do sleep 0.05; done' });
+    const { child, until, done } = box.startOffload(['cc', './nvcc']);
     await until(({ stdout }) => stdout.includes('ready'));
     child.kill('SIGTERM');
     expect((await done).status).toBe(7);

@@ -237,14 +237,14 @@ test("a depfile names what nvcc's does", async () => {
 
 describe('passing through', () => {
   for (const [flags, reason] of [
-    ['--version', '-V makes nvcc do more'],
+    ['--version', 'it has no input file'],
     ['-E k.cu', '-E makes nvcc do more'],
     ['-ptx k.cu --time times.csv', '-time makes nvcc do more'],
     ['-ptx k.cu -optf keep.rsp', '-keep makes nvcc do more'],
     ['-ptx k.cu -DV=$((1+1))', 'a shell expand'],
     ['-ptx k.cu -Xcompiler -fstack-usage', '-fstack-usage writes a side file'],
     ['-cubin k.cu -Xptxas --options-file=ptxas.rsp', '--options-file=ptxas.rsp is not an option that we know'],
-    ['-c missing.cu', ''],
+    ['-c missing.cu', 'it has no input file'],
     ['-c k.cu -arch=sm_1', 'nvcc refuses it'],
   ]) {
     test(flags, async () => {

@@ -13,7 +13,7 @@ import {
 } from '@offload/cc';
 import type { LaunchedCommand, OpenedCommand, PassThrough, Plan, Reader } from '@offload/plugin';
 import { type OpenedNvcc, openNvcc } from './open.ts';
-import { valuesFor } from './options.ts';
+import { parseOptions, valuesFor } from './options.ts';
 import { finalOutputsOf, inputOf, keptName } from './steps.ts';
 import { searchOf, sourceOf } from './trace.ts';
 
@@ -23,6 +23,10 @@ export async function openCommand(command: LaunchedCommand, reader: Reader): Pro
   if (isConfigureProbe(args)) return { passThrough: 'it is a configure probe' };
   const variable = variableWithSideEffect(env);
   if (variable) return { passThrough: `${variable} makes a tool write a side file` };
+  // A script that is only called nvcc is not run twice for nothing.
+  const isFile = (arg: string): boolean => reader.peek(arg) === 'file';
+  if (parseOptions(args).every(({ name, value }) => name !== 'optf' && !(name === 'input' && isFile(value))))
+    return { passThrough: 'it has no input file' };
   const baseDir = command.baseDir && isWithin(`${reader.root}/`, [command.baseDir]) ? command.baseDir : undefined;
   const opened = await openNvcc({ nvcc, args, env, wrapperEnv: env as JobEnv, baseDir }, reader);
   if ('reason' in opened) return { passThrough: opened.reason };
