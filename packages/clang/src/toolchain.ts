@@ -58,7 +58,7 @@ export function clangToolchain(
         ...(own ? deviceFlags(own, step) : []),
         ...['-c', source, '-o', output],
       ];
-      return invoke({ compiler, args, output, unit: { source, id } });
+      return invoke({ compiler, args, output, unit: { source, id }, precompile: own && step.precompile });
     },
     link({ inputs, output, flags, compileFlags, cxx, rdc }) {
       const repeated = [

@@ -19,6 +19,8 @@ export interface CompilerCommand {
   output: string;
   /** For a compile: its source, and the `id` of its step. */
   unit?: { source: string; id: string };
+  /** For a compile: the project's headers that may be precompiled. */
+  precompile?: readonly string[] | undefined;
 }
 
 export type Compiler = [path: string, ...flags: string[]];
@@ -35,6 +37,8 @@ export interface LaunchedCommand {
   args: readonly string[];
   env: Environment;
   exact: boolean;
+  /** The project's headers that may be precompiled. */
+  precompile?: readonly string[] | undefined;
   /** Absolute paths below this folder are to be made relative, so that other checkouts get hits. */
   baseDir: string | undefined;
 }

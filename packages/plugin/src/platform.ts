@@ -90,6 +90,8 @@ export interface CompileStep {
   /** The same for this source and target in every checkout. */
   id: string;
   flags: readonly string[];
+  /** The project's headers that may be precompiled. */
+  precompile?: readonly string[] | undefined;
   rdc: boolean;
   /** Compiles for this one arch. */
   arch?: string | undefined;

@@ -24,6 +24,8 @@ export interface Settings {
   defines?: Readonly<Record<string, string | number | boolean>>;
   /** Arguments for the compiler and the linker. */
   flags?: Flags;
+  /** Headers of the project, relative to the config, to precompile for the HIP and CUDA sources that start with one. */
+  precompile?: readonly string[];
 }
 
 /** Sources with settings of their own. */

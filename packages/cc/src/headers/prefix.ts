@@ -1,6 +1,6 @@
-import { dirname } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import type { Reader } from '@offload/plugin';
-import { type IncludePath, isWithin, lookUp } from '../trace/include-path.ts';
+import { type IncludePath, isWithin, lookUp, pathIn } from '../trace/include-path.ts';
 import { isKnownHeader } from './known.ts';
 
 /** The SDK and standard headers that a source includes before any other token or macro. */
@@ -8,6 +8,21 @@ export interface Prefix {
   headers: string[];
   /** The include guards of the project's headers on the way. The prefix is right only if none is already defined. */
   guards: string[];
+}
+
+/** The place of an `#include`. The file is spelt as the compiler would spell it. */
+export interface Inclusion {
+  file: string;
+  line: number;
+}
+
+export interface FoundPrefix extends Prefix {
+  /** The header of the project that follows the others, if it is one of those asked for. */
+  own?: string;
+  /** For each of the headers, and for `own`: the includes that lead to it, from the source on. */
+  chains: Map<string, Inclusion[]>;
+  /** The project's headers that were open where the prefix ended, the outermost first. */
+  open: string[];
 }
 
 const BLANK = /(?:\s+|\/\/[^\n\\]*(?:\\\r?\n?[^\n\\]*)*|\/\*[\s\S]*?\*\/)/y;
@@ -18,26 +33,39 @@ const ONCE = directive(String.raw`pragma[ \t]+once`);
 const IF_NOT_DEFINED = directive(String.raw`(?:ifndef[ \t]+(\w+)|if[ \t]*![ \t]*defined[ \t]*\([ \t]*(\w+)[ \t]*\))`);
 const DEFINE = directive(String.raw`define[ \t]+(\w+)(?:[ \t]+1)?`);
 const END_IF = directive('endif');
+const CONDITIONAL = /#[ \t]*(if|el|endif)\w*/y;
+/** Up to a comment, or the end of the line. */
+const REST_OF_LINE = /(?:"(?:\\.|[^"\\\n])*"|\\\r?\n|(?!\/[/*])[^\n])+|\S/y;
 /** `#ifndef NDEBUG` has the shape of a guard too, but the SDK's headers would notice it. */
 const GUARD_NAME = /(?:_H|_HH|_HPP|_HXX|_CUH|_INCLUDED|_GUARD)_*$|^_*(?:INCLUDED?|GUARD)_/i;
 
-/** `builtIn` has the folders of the toolchain and the SDK. */
-export function findPrefix(source: string, search: IncludePath, builtIn: readonly string[], reader: Reader): Prefix {
-  const headers = new Set<string>();
+/** `builtIn` has the folders of the toolchain and the SDK. The prefix ends with any of the headers in `wanted`. */
+export function findPrefix(
+  source: string,
+  search: IncludePath,
+  builtIn: readonly string[],
+  reader: Reader,
+  wanted: readonly string[] = [],
+): FoundPrefix {
+  const chains = new Map<string, Inclusion[]>();
+  const open: string[] = [];
+  let own: string | undefined;
   const guards: string[] = [];
   const passed = new Map<string, boolean>();
 
   /** True if the whole file is part of the prefix. */
-  function pass(path: string): boolean {
+  function pass(file: string, chain: Inclusion[]): boolean {
+    const path = pathIn('.', file);
     if (passed.has(path)) return passed.get(path) === true;
     passed.set(path, false);
     const cursor = new Cursor(reader.text(path) ?? '!');
     let openGuards = 0;
+    open.push(file);
     while (!cursor.atEnd()) {
       const included = cursor.take(INCLUDE);
       if (included) {
-        if (!include(included[1] ?? included[2] ?? '', included[1] === undefined ? undefined : dirname(path)))
-          return false;
+        const from = included[1] === undefined ? undefined : dirname(file);
+        if (!include(included[1] ?? included[2] ?? '', from, [...chain, { file, line: cursor.line() }])) return false;
       } else if (openGuards > 0 && cursor.take(END_IF)) openGuards--;
       else if (!cursor.take(ONCE)) {
         const guard = cursor.take(IF_NOT_DEFINED)?.slice(1).find(Boolean);
@@ -47,20 +75,46 @@ export function findPrefix(source: string, search: IncludePath, builtIn: readonl
         openGuards++;
       }
     }
+    open.pop();
     passed.set(path, true);
     return true;
   }
 
-  function include(name: string, from: string | undefined): boolean {
-    const path = lookUp(name, [...(from === undefined ? [] : [from, ...search.quoted]), ...search.angled], reader);
+  function include(name: string, from: string | undefined, chain: Inclusion[]): boolean {
+    const folders = [...(from === undefined ? [] : [from, ...search.quoted]), ...search.angled];
+    const path = lookUp(name, folders, reader);
     if (path === undefined) return false;
-    if (!isWithin(path, builtIn)) return pass(path);
-    if (isKnownHeader(name)) headers.add(name);
+    const file = name.startsWith('/') ? name : `${folders.find((folder) => pathIn(folder, name) === path)}/${name}`;
+    if (wanted.some((header) => resolve(reader.root, header) === resolve(reader.root, path))) {
+      own = file;
+      chains.set(file, chain);
+      return false;
+    }
+    if (!isWithin(path, builtIn)) return pass(file, chain);
+    if (isKnownHeader(name) && !chains.has(name)) chains.set(name, chain);
     return isKnownHeader(name);
   }
 
-  pass(source);
-  return { headers: [...headers], guards };
+  pass(source, []);
+  return { headers: [...chains.keys()].filter((name) => name !== own), guards, own, chains, open: open.slice(1) };
+}
+
+/** Whether a second include of a header adds nothing. */
+export function isIncludedOnce(text: string): boolean {
+  const cursor = new Cursor(text);
+  if (cursor.take(ONCE)) return true;
+  const guard = cursor.take(IF_NOT_DEFINED)?.slice(1).find(Boolean);
+  if (!guard || cursor.take(DEFINE)?.[1] !== guard) return false;
+  if (cursor.take(ONCE)) return true;
+  for (let depth = 1; depth > 0; ) {
+    if (cursor.atEnd()) return false;
+    const word = cursor.take(CONDITIONAL)?.[1];
+    if (word === undefined) cursor.take(REST_OF_LINE);
+    else if (word === 'if') depth++;
+    else if (word === 'endif') depth--;
+    else if (depth === 1) return false;
+  }
+  return cursor.atEnd();
 }
 
 class Cursor {
@@ -74,6 +128,10 @@ class Cursor {
   atEnd(): boolean {
     while (this.#match(BLANK));
     return this.#position >= this.#text.length;
+  }
+
+  line(): number {
+    return this.#text.slice(0, this.#position).split('\n').length;
   }
 
   take(pattern: RegExp): RegExpExecArray | undefined {

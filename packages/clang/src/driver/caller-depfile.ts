@@ -45,6 +45,7 @@ function keepingDepfile(job: Job): Job {
     ...job,
     outputs: isCc1(job) && job.depfile ? [...job.outputs, job.depfile] : job.outputs,
     fallback: job.fallback && { ...job.fallback, job: keepingDepfile(job.fallback.job) },
+    fingerprint: job.fingerprint && { ...job.fingerprint, job: keepingDepfile(job.fingerprint.job) },
   };
 }
 

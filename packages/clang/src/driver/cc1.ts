@@ -1,4 +1,4 @@
-import { tidyFolder, valuesOf, without } from '@offload/cc';
+import { type IncludePath, includePathOf, tidyFolder, valuesOf, without } from '@offload/cc';
 import type { Arg, Job } from '@offload/plugin';
 
 export function isCc1(job: Job): boolean {
@@ -8,6 +8,20 @@ export function isCc1(job: Job): boolean {
 /** The driver ends every `cc1` line with `-x LANGUAGE INPUT`. */
 export function splitCc1(job: Job): { options: Arg[]; language: string; input: Arg } {
   return { options: job.args.slice(0, -3), language: String(job.args.at(-2)), input: job.args.at(-1) ?? '' };
+}
+
+export function optimisationLevel(job: Job): string {
+  return String(job.args.findLast((arg) => typeof arg === 'string' && /^-O\w*$/.test(arg)) ?? '-O0');
+}
+
+/** The search path with any leading `./`, which clang keeps in messages and in `__FILE__`. */
+export function spelledSearchPath(args: readonly Arg[]): IncludePath {
+  const search = includePathOf(args);
+  const joined = args.flatMap((arg) => (typeof arg === 'string' && /^-I(.+)/s.exec(arg)?.[1]) || []);
+  const given = [...['-I', '-iquote', '-isystem', '-idirafter'].flatMap((option) => valuesOf(args, option)), ...joined];
+  const spell = (folder: string): string =>
+    given.find((other) => tidyFolder(other) === folder)?.replace(/(?<=.)\/+$/, '') ?? folder;
+  return { ...search, quoted: search.quoted.map(spell), angled: search.angled.map(spell) };
 }
 
 /** The options that make a `cc1` list every file that it reads. */

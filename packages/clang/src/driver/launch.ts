@@ -71,7 +71,7 @@ export async function openCommand(options: LaunchedCommand, reader: Reader): Pro
     outputs: [output, ...others],
     source: compiles[0]?.at(-1),
     color: compiles.some((line) => line.includes('-fcolor-diagnostics')),
-    plan: async (reader) => withDepfiles(await planListing(listing, { env, exact: options.exact }, reader), compiles),
+    plan: async (reader) => withDepfiles(await planListing(listing, { ...options, env }, reader), compiles),
     // For any other tool that fails, and for a crash, the driver has words and an exit status of its own.
     speaksForCompiler: (job, exitStatus) => isCc1(job) && exitStatus === 1,
   };

@@ -1,8 +1,6 @@
 import { driverEnv, expandResponseFiles, type JobEnv, jobEnv } from '@offload/cc';
 import type { DriverCommand, Plan, Reader } from '@offload/plugin';
-import { replaceSectionInFile } from '../rewrites/elf-section.ts';
-import { EMBED } from '../rewrites/host-split.ts';
-import { rewrite } from '../rewrites/index.ts';
+import { REWRITE_HOOKS, rewrite, type Wishes } from '../rewrites/index.ts';
 import { jobsFrom } from './jobs.ts';
 import { planInStages } from './linker-wrapper.ts';
 import { askDriver, type Listing } from './listing.ts';
@@ -13,7 +11,7 @@ import { askDriverAboutUnit } from './shared-listing.ts';
 import { explore, trace } from './trace.ts';
 
 export async function planCommand(
-  { compiler, args, output, unit, env, exact }: DriverCommand,
+  { compiler, args, output, unit, env, exact, precompile }: DriverCommand,
   reader: Reader,
 ): Promise<Plan> {
   const argv = expandResponseFiles([...compiler, ...args], reader);
@@ -25,26 +23,26 @@ export async function planCommand(
   const obstacle = findObstacle(listing, argv.slice(1), driverEnv(env), reader);
   return obstacle
     ? plainPlan(argv, output, env, listing, obstacle, reader)
-    : planListing(listing, { env: driverEnv(env), exact }, reader);
+    : planListing(listing, { env: driverEnv(env), exact, precompile }, reader);
 }
 
 /** The one way from the driver's answer to jobs, for projects and for the launcher. */
 export async function planListing(
   listing: Listing,
-  { env, exact }: { env: JobEnv; exact: boolean },
+  { env, ...wishes }: Wishes & { env: JobEnv },
   reader: Reader,
 ): Promise<Plan> {
   const listed = jobsFrom(listing, jobEnv(env), reader);
-  const { jobs, notes, volatile } = await rewrite(listed.jobs, listing, exact, reader);
+  const { jobs, notes, warnings, volatile } = await rewrite(listed.jobs, listing, wishes, reader);
   const plan = planInStages(jobs, listing, env);
   return {
     ...plan,
     trace,
     explore,
     travel: relocation,
-    builtIns: { [EMBED]: replaceSectionInFile },
+    ...REWRITE_HOOKS,
     deliver: listed.deliver,
-    stderr: listing.messages,
+    stderr: listing.messages + warnings,
     notes: [...notes, ...(plan.notes ?? [])],
     volatile: plan.volatile ?? volatile,
   };

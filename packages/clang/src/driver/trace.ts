@@ -13,6 +13,7 @@ import {
   valuesOf,
 } from '@offload/cc';
 import type { Job, Reader, Run, Trace } from '@offload/plugin';
+import { withPlainIncludeStacks } from '../rewrites/include-stacks.ts';
 import { foreignHeaderIn } from '../rewrites/preamble.ts';
 import { isCc1 } from './cc1.ts';
 
@@ -47,7 +48,8 @@ export async function trace(job: Job, run: Run, reader: Reader): Promise<Trace> 
       read.filter((path) => !isWithin(path, system)),
     );
   }
-  return { ...found, remark: foreignHeaderIn(job, read, reader) };
+  const reword = (stderr: string): string => withPlainIncludeStacks(stderr, job, reader);
+  return { ...found, reword, remark: foreignHeaderIn(job, read, reader) };
 }
 
 /** The options that a job left to its preamble. They still say where a header is looked for first. */

@@ -1,37 +1,62 @@
-import { findPrefix, includePathOf, type Prefix, valuesOf } from '@offload/cc';
-import type { Job, Reader } from '@offload/plugin';
-import { FORCED_WRAPPER, splitCc1, toolchainFolders } from '../driver/cc1.ts';
+import { includePathOf } from '@offload/cc';
+import type { DriverCommand, Job, Plan, Reader } from '@offload/plugin';
+import { splitCc1 } from '../driver/cc1.ts';
 import type { Listing } from '../driver/listing.ts';
-import { splitHost } from './host-split.ts';
+import { type Choice, choosePreamble } from './choose-preamble.ts';
+import { replaceSectionInFile } from './elf-section.ts';
+import { addFingerprint, DIGEST_IR, digestIr } from './fingerprint.ts';
+import { EMBED, splitHost } from './host-split.ts';
 import { trapHostCalls } from './lost-diagnostics.ts';
-import { isOffloadCompile, preambleObstacle, usePreamble } from './preamble.ts';
-import { NoVerdict, passesGuard } from './preamble-guard.ts';
+import { RESPELL, respellDepfile } from './own-header.ts';
+import { forcedByUser, isOffloadCompile, preambleObstacle, usePreamble } from './preamble.ts';
+import { NoVerdict } from './preamble-guard.ts';
 import { applyRewrite, type Rewritten } from './rewrite.ts';
+import { compareCode } from './same-code.ts';
 import { stageDevice } from './staged-device.ts';
+
+export type Wishes = Pick<DriverCommand, 'exact' | 'precompile'>;
+
+/** The code that rewritten jobs refer to. */
+export const REWRITE_HOOKS: Pick<Plan, 'builtIns' | 'compare'> = {
+  compare: compareCode,
+  builtIns: {
+    [EMBED]: replaceSectionInFile,
+    [RESPELL]: ([depfile = '', source = '']) => void respellDepfile(depfile, source),
+    // A job has one amendment, so this also does that of the job which it stands for.
+    [DIGEST_IR]([ir = '', depfile, source = '']) {
+      digestIr(ir);
+      return depfile && void respellDepfile(depfile, source);
+    },
+  },
+};
 
 /** Rewrites the driver's jobs into ones that do less work. What applies depends on the source and its flags alone. */
 export async function rewrite(
   jobs: Job[],
   listing: Listing,
-  exact: boolean,
+  { exact, precompile = [] }: Wishes,
   reader: Reader,
-): Promise<{ jobs: Job[]; notes: string[]; volatile?: string | undefined }> {
+): Promise<{ jobs: Job[]; notes: string[]; warnings: string; volatile?: string | undefined }> {
   const notes = new Set<string>();
-  if (!jobs.some(isOffloadCompile)) return { jobs, notes: [] };
+  if (!jobs.some(isOffloadCompile)) return { jobs, notes: [], warnings: '' };
   const split = applyRewrite('the host split', jobs, splitHost, notes);
   const staged = applyRewrite('the staged device compile', split, stageDevice, notes);
 
-  const prefixes = new Map<string, Prefix | string>();
+  const choices = new Map<string, Choice>();
+  const none = (reason: string): Choice => ({ preamble: reason, notes: [], warnings: [] });
   let volatile: string | undefined;
   for (const job of jobs.filter(isOffloadCompile)) {
-    const id = prefixId(job);
-    if (prefixes.has(id)) continue;
+    const id = choiceId(job);
+    if (choices.has(id)) continue;
     try {
-      prefixes.set(id, exact ? 'the build is exact' : await prefixFor(job, listing, reader));
+      choices.set(
+        id,
+        exact ? none('the build is exact') : await choosePreamble(job, precompile, listing.version ?? 0, reader),
+      );
     } catch (error) {
       if (!(error instanceof NoVerdict)) throw error;
       volatile = error.message;
-      prefixes.set(id, volatile);
+      choices.set(id, none(volatile));
     }
   }
   const withPreamble = (job: Job): Rewritten => {
@@ -40,29 +65,20 @@ export async function rewrite(
       // Of a staged compile, only the back end runs the passes that the trap needs.
       return [{ ...(instead.aid ? trapHostCalls(job) : job), fallback: { ...job.fallback, job: instead } }];
     }
-    const prefix = isOffloadCompile(job) ? prefixes.get(prefixId(job)) : undefined;
-    return typeof prefix === 'object' ? (preambleObstacle(job) ?? usePreamble(job, prefix)) : prefix;
+    const { preamble, advice } = (isOffloadCompile(job) && choices.get(choiceId(job))) || {};
+    return typeof preamble === 'object' ? usePreamble({ ...job, advice }, preamble) : preamble;
   };
-  return { jobs: applyRewrite('the preamble', staged, withPreamble, notes), notes: [...notes], volatile };
+  const precompiled = applyRewrite('the preamble', staged, withPreamble, notes);
+  const rewritten = applyRewrite('the fingerprint', precompiled, addFingerprint, notes);
+
+  const all = [...choices.values()];
+  for (const note of all.flatMap(({ notes, advice }) => (advice ? [...notes, advice] : notes))) notes.add(note);
+  const warnings = [...new Set(all.flatMap((choice) => choice.warnings))].map((text) => `offload: warning: ${text}\n`);
+  return { jobs: rewritten, notes: [...notes], warnings: warnings.join(''), volatile };
 }
 
-/** Jobs of one source share their prefix, unless `-Xarch_` gives one of them options of its own. */
-function prefixId(job: Job): string {
+/** Jobs of one source share their choice, unless `-Xarch_` gives one of them options of its own. */
+function choiceId(job: Job): string {
   const { quoted, angled } = includePathOf(job.args);
   return JSON.stringify([splitCc1(job).input, quoted, angled, forcedByUser(job), preambleObstacle(job)]);
-}
-
-function forcedByUser(job: Job): boolean {
-  return job.args.includes('-imacros') || valuesOf(job.args, '-include').some((name) => !FORCED_WRAPPER.test(name));
-}
-
-async function prefixFor(job: Job, listing: Listing, reader: Reader): Promise<Prefix | string> {
-  const obstacle = preambleObstacle(job) ?? (job.args.includes('-imacros') ? '-imacros' : undefined);
-  if (obstacle) return obstacle;
-  // A header that the user forces in comes before the source's own includes, and may define anything.
-  const prefix = forcedByUser(job)
-    ? { headers: [], guards: [] }
-    : findPrefix(String(splitCc1(job).input), includePathOf(job.args), toolchainFolders(job.args), reader);
-  const faithful = await passesGuard(job, prefix.headers, listing.version ?? 0, reader);
-  return faithful ? prefix : "this SDK's headers compile differently when precompiled";
 }

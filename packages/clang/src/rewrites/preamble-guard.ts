@@ -1,8 +1,10 @@
-import { writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { stripVTControlCharacters } from 'node:util';
 import {
   includePathOf,
   inPrivateFolder,
   isStandardHeader,
+  isWithin,
   lookUp,
   parseDepfile,
   traceCompile,
@@ -10,8 +12,10 @@ import {
   without,
 } from '@offload/cc';
 import { type Job, type Outcome, type Reader, toolIdentity } from '@offload/plugin';
-import { FORCED_WRAPPER, splitCc1 } from '../driver/cc1.ts';
+import { FORCED_WRAPPER, splitCc1, toolchainFolders } from '../driver/cc1.ts';
+import { faultInText } from './own-header.ts';
 import { includeLines, sharedOptions } from './preamble.ts';
+import { firstDifference, TO_TEXT } from './same-code.ts';
 
 /** The SDKs whose headers the tests compare with plain clang, so that users needn't wait for it. */
 export const TRIED: { clang: number; versionIn: string; version: RegExp; headers: string[] }[] = [
@@ -61,7 +65,7 @@ export async function passesGuard(
   clang: number,
   reader: Reader,
 ): Promise<boolean> {
-  const forced = valuesOf(job.args, '-include').filter((name) => FORCED_WRAPPER.test(name));
+  const forced = wrapperOf(job);
   const headers = prefix.filter((name) => !isStandardHeader(name));
   const { system } = includePathOf(job.args);
   const wasTried = (name: string): Promise<boolean> =>
@@ -80,7 +84,10 @@ export async function passesGuard(
   const judge = (keyed: string[]): Promise<Verdict> =>
     reader.remember(
       ['preamble verdict', identity, job.env, splitCc1(job).language, keyed, forced, headers],
-      (reader) => compareBothWays(job, options, forced, headers, reader),
+      async (reader) => {
+        const { failedWith, differs } = await compareBothWays(job, options, headers, undefined, reader);
+        return { faithful: !failedWith && !differs, failedWith };
+      },
       { shared: true },
     );
   const { faithful, failedWith = options } = await judge(without(options, ARCH_OPTIONS, ARCH_FLAGS));
@@ -88,10 +95,116 @@ export async function passesGuard(
   return failedWith.join() === options.join() ? faithful : (await judge(options)).faithful;
 }
 
+/** What the guard found out about a header of the project. */
+export interface OwnVerdict {
+  /** Why it is not precompiled. Empty if it has errors, which the compile of its source will show. */
+  fault?: string | undefined;
+  /** The project's files in it. */
+  read: string[];
+}
+
+/** The guard for a header of the project, after the toolchain's that its source starts with, and with all its flags. */
+export async function guardOwnHeader(
+  job: Job,
+  headers: readonly string[],
+  own: string,
+  reader: Reader,
+): Promise<OwnVerdict> {
+  const options = sharedOptions(job).flatMap((arg) => (typeof arg === 'string' ? arg : 'text' in arg ? arg.text : []));
+  const identity = await toolIdentity(job.tool, job.env, reader);
+  const keyed = without(options, [], ARCH_FLAGS);
+  return reader.remember(
+    ['header verdict', identity, job.env, splitCc1(job).language, keyed, wrapperOf(job), headers, own],
+    async (reader) => {
+      const { failedWith, differs, warning, read } = await compareBothWays(job, options, headers, own, reader);
+      const inProject = read.filter((path) => !isWithin(path, toolchainFolders(job.args)));
+      const fault =
+        faultInText(own, inProject, reader) ??
+        (failedWith && '') ??
+        (differs && `it compiles differently when precompiled: see ${differs}`) ??
+        (warning && `it has a warning, which only a plain compile shows in the source's context: ${warning}`);
+      return { fault, read: inProject };
+    },
+  );
+}
+
+/** The functions that the toolchain's headers in a prefix call or declare without a namespace, separated by spaces. */
+export async function namesCalledIn(job: Job, headers: readonly string[], reader: Reader): Promise<string> {
+  const options = guardOptions(job);
+  const identity = await toolIdentity(job.tool, job.env, reader);
+  const keyed = without(options, ARCH_OPTIONS, ARCH_FLAGS);
+  return reader.remember(
+    ['names called', identity, job.env, splitCc1(job).language, keyed, wrapperOf(job), headers],
+    (reader) =>
+      withHeaders(job, options, headers, undefined, reader, async ({ folder, including, compile, note }) => {
+        const text = await compile(...including, '-E', '-P', '-w', '-o', '-', ...listingIn(`${folder}/d`));
+        succeeded(text);
+        await note(`${folder}/d`);
+        return [...new Set(text.stdout.match(/(?<![\w.]|::|->)(?!__)\w+(?=\s*\()/g))].join(' ');
+      }),
+  );
+}
+
+function wrapperOf(job: Job): string[] {
+  return valuesOf(job.args, '-include').filter((name) => FORCED_WRAPPER.test(name));
+}
+
+function listingIn(depfile: string): string[] {
+  return ['-dependency-file', depfile, '-MT', 'x', '-sys-header-deps'];
+}
+
 /** Leaves out what is a project's own, so that it neither splits the verdict nor sways it. */
 function guardOptions(job: Job): string[] {
   const options = without(sharedOptions(job), OWN_OPTIONS, OWN_FLAGS);
   return [...options.filter((arg) => typeof arg === 'string'), '-O2', '-ferror-limit', '0'];
+}
+
+/** Some headers as a source of their own. */
+interface HeadersAlone {
+  folder: string;
+  /** The options that force clang's wrapper in. */
+  including: string[];
+  compile(...args: string[]): Promise<Outcome>;
+  /** Notes what a compile read, and gives it. */
+  note(depfile: string): Promise<string[]>;
+}
+
+function withHeaders<T>(
+  job: Job,
+  options: readonly string[],
+  headers: readonly string[],
+  own: string | undefined,
+  reader: Reader,
+  work: (alone: HeadersAlone) => Promise<T>,
+): Promise<T> {
+  const env = job.env ?? {};
+  const including = wrapperOf(job).flatMap((name) => ['-include', name]);
+  return inPrivateFolder((folder) => {
+    const source = `${folder}/prefix.h`;
+    writeFileSync(source, includeLines(headers));
+    const argsWith = (...args: string[]): string[] => [...options, ...args, '-x', splitCc1(job).language, source];
+    return work({
+      folder,
+      including,
+      compile: (...args) => reader.run([job.tool, ...argsWith(...args)], { env }),
+      async note(depfile) {
+        const listed = parseDepfile(existsSync(depfile) ? readFileSync(depfile, 'utf8') : '');
+        const read = listed.filter((path) => !path.startsWith(`${folder}/`));
+        const args = argsWith(...including, ...(own ? ['-include', own] : []));
+        const search = includePathOf(args);
+        for (const name of headers) lookUp(name, search.angled, reader);
+        await traceCompile({ args, env, search, read, family: 'clang' }, reader);
+        return read;
+      },
+    });
+  });
+}
+
+interface Comparison extends Pick<Verdict, 'failedWith'> {
+  /** A definition that is not the same both ways. */
+  differs?: string | undefined;
+  warning?: string | undefined;
+  read: string[];
 }
 
 /**
@@ -101,51 +214,35 @@ function guardOptions(job: Job): string[] {
 function compareBothWays(
   job: Job,
   options: string[],
-  forced: readonly string[],
   headers: readonly string[],
+  own: string | undefined,
   reader: Reader,
-): Promise<Verdict> {
-  const env = job.env ?? {};
-  const including = forced.flatMap((name) => ['-include', name]);
-  return inPrivateFolder(async (folder) => {
-    const source = `${folder}/prefix.h`;
+): Promise<Comparison> {
+  return withHeaders(job, options, headers, own, reader, async ({ folder, including, compile, note }) => {
     const pch = `${folder}/prefix.pch`;
-    writeFileSync(source, includeLines(headers));
-    const argsWith = (...args: string[]): string[] => [...options, ...args, '-x', splitCc1(job).language, source];
-    const compile = (...args: string[]): Promise<Outcome> => reader.run([job.tool, ...argsWith(...args)], { env });
-    const toText = ['-emit-llvm', '-disable-llvm-passes', '-o', '-'];
-
+    if (own) writeFileSync(`${folder}/before.h`, includeLines(headers));
+    const all = own ? [...including, '-include', `${folder}/before.h`, '-include', own] : including;
+    const instantiating = own ? [] : ['-fpch-instantiate-templates'];
     const [plain, made] = await Promise.all([
-      compile(...including, ...toText),
-      compile(...including, '-emit-pch', '-o', pch, '-dependency-file', '-', '-MT', 'x', '-sys-header-deps'),
+      compile(...all, '-w', ...TO_TEXT),
+      compile(...all, ...instantiating, '-emit-pch', '-o', pch, ...listingIn(`${folder}/d`)),
     ]);
     const compiled = [plain, made].map(succeeded).every(Boolean);
-    const read = parseDepfile(made.stdout).filter((path) => path !== source);
-    const args = argsWith(...including);
-    const search = includePathOf(args);
-    for (const name of headers) lookUp(name, search.angled, reader);
-    await traceCompile({ args, env, search, read, family: 'clang' }, reader);
-    if (!compiled) return { faithful: false, failedWith: options };
+    const read = await note(`${folder}/d`);
+    if (!compiled) return { failedWith: options, read };
 
-    const precompiled = await compile('-include-pch', pch, ...toText);
-    if (!succeeded(precompiled)) return { faithful: false, failedWith: options };
-    return { faithful: definitionsIn(plain.stdout) === definitionsIn(precompiled.stdout) };
+    const precompiled = await compile('-include-pch', pch, '-w', ...TO_TEXT);
+    if (!succeeded(precompiled)) return { failedWith: options, read };
+    const warning = /(?<=warning: ).*/.exec(stripVTControlCharacters(made.stderr))?.[0];
+    return { differs: firstDifference(precompiled.stdout, plain.stdout), warning, read };
   });
 }
 
 /** A failure is an answer only if clang read all the code, and found errors in it. */
-function succeeded({ status, signal, stderr }: Outcome): boolean {
+function succeeded({ status, signal, ...printed }: Outcome): boolean {
   if (status === 0) return true;
+  const stderr = stripVTControlCharacters(printed.stderr);
   if (status === 1 && /:\d+:\d+: error: /.test(stderr) && !/fatal error: /.test(stderr)) return false;
   const cause = signal ? `was killed by ${signal}` : (/error: .*/.exec(stderr)?.[0] ?? `ended with status ${status}`);
-  throw new NoVerdict(`the check of this SDK's headers did not finish (${cause})`);
-}
-
-/** The names and linkage in some IR, in no particular order. Numbered and private names depend on the order. */
-function definitionsIn(ir: string): string {
-  const definitions = ir.match(/^@[^\s.][^\s]* = (?!private)[a-z_ ]*|^define [^@\n]*@[^(\n]+/gm) ?? [];
-  return definitions
-    .map((line) => line.replace(/\.\d+/g, ''))
-    .sort()
-    .join('\n');
+  throw new NoVerdict(`the check of the headers to precompile did not finish (${cause})`);
 }

@@ -1,6 +1,6 @@
 import { findFlag, lastValue, without, writingTo } from '@offload/cc';
 import type { Job } from '@offload/plugin';
-import { isCc1, splitCc1, withoutDepfile } from '../driver/cc1.ts';
+import { isCc1, optimisationLevel, splitCc1, withoutDepfile } from '../driver/cc1.ts';
 import type { Rewritten } from './rewrite.ts';
 
 /** These reach the back end as language options, which bitcode doesn't carry, or need source positions there. */
@@ -9,7 +9,7 @@ const OFF =
 
 /**
  * Cuts an AMD device compile at the unoptimised bitcode. An edit to host code leaves that as it was, so the optimiser
- * and the code generator, which take most of the time, are a hit. Same bytes. CUDA already has this cut, at PTX.
+ * and the code generator, which take most of the time, are a hit. Same bytes.
  */
 export function stageDevice(job: Job): Rewritten {
   const isAmdDevice =
@@ -17,13 +17,18 @@ export function stageDevice(job: Job): Rewritten {
   if (!isAmdDevice || !job.depfile) return undefined;
   const obstacle = findFlag(job.args, OFF);
   if (obstacle) return obstacle;
-  if (!job.args.includes('-emit-obj')) return 'the output is not an object';
-  const level = job.args.findLast((arg) => typeof arg === 'string' && /^-O\w*$/.test(arg)) ?? '-O0';
-  if (!/^-O[123s]$/.test(String(level))) return String(level);
+  // The new driver has the compile end at optimised bitcode, and leaves code generation to the device link.
+  const action = findFlag(
+    job.args,
+    job.args.includes('--offload-new-driver') ? /^-emit-(?:obj|llvm-bc)$/ : /^-emit-obj$/,
+  );
+  if (!action) return 'the output is not an object';
+  const level = optimisationLevel(job);
+  if (!/^-O[123s]$/.test(level)) return level;
 
   const bitcode = `${job.outputs[0]}.bc`;
   const frontArgs = job.args.flatMap((arg) =>
-    arg === '-emit-obj' ? ['-emit-llvm-bc', '-disable-llvm-passes', '-emit-llvm-uselists'] : [arg],
+    arg === action ? ['-emit-llvm-bc', '-disable-llvm-passes', '-emit-llvm-uselists'] : [arg],
   );
   const preprocessorOptions = ['-include', '-imacros', '-include-pch', '-mlink-builtin-bitcode', '-D', '-U', '-I'];
   const backOptions = without(withoutDepfile(splitCc1(job).options), preprocessorOptions);
@@ -39,7 +44,7 @@ export function stageDevice(job: Job): Rewritten {
       depfile: undefined,
       effort: 200,
       // Bitcode has no source positions, so only the whole compile can say where a problem lies.
-      fallback: { job, pattern: '[^]' },
+      fallback: { job, pattern: '[^]', sameBytes: true },
     },
   ];
 }

@@ -78,6 +78,12 @@ export function formatReport({ summary, spans }: Timeline): string {
   const sourceOf = ({ job }: Span): string =>
     job.source ?? (job.step === 'preamble' ? 'preambles' : `${job.step} ${job.target}`);
 
+  const advice = grouped(spans, ({ job }) => job.advice).flatMap(([advice, spans]) => {
+    const sources = new Set(spans.map(({ job }) => job.source)).size;
+    const cost = `${time(duration(spans))} in ${sources} ${sources === 1 ? 'source' : 'sources'}`;
+    return advice ? `<li>${cost}: ${text(advice)}</li>` : [];
+  });
+
   return `<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>offload build report</title>
 <style>${STYLE}</style>
@@ -85,6 +91,7 @@ export function formatReport({ summary, spans }: Timeline): string {
 <h2>Timeline</h2>
 <p class="legend">${spans.length > 0 ? `The critical path is underlined. Point at a job for its name.${legend.join('')}` : 'No job ran.'}</p>
 ${lanes.join('\n')}<div class="axis">${ticks.join('')}</div>
+${advice.length > 0 ? `<h2>What would help</h2><ul id="advice">${advice.join('')}</ul>` : ''}
 <div class="tables">
 ${table(
   'critical',

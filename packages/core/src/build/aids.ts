@@ -1,13 +1,16 @@
-import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { writeAtomically } from '../disk/atomic.ts';
 import type { Digest } from '../disk/digest.ts';
 import { readSealed, seal } from '../disk/sealed.ts';
 import type { Facts } from '../disk/validator.ts';
-import type { Job } from '../model/graph.ts';
+import type { Hooks, Job } from '../model/graph.ts';
 import { passingTrouble } from '../model/passing-trouble.ts';
 import type { Executed } from '../run/execute.ts';
 import { lock } from '../run/lock.ts';
+import { storeEntries } from '../store/eviction.ts';
 import { aidName, keyParts } from '../store/key.ts';
+import { touch } from '../store/store.ts';
 import type { Checkout } from './checkout.ts';
 import { newReader, type Scope } from './scope.ts';
 
@@ -17,37 +20,56 @@ export interface Aid {
   reads: Digest[];
   /** What it printed, or why it failed. An aid with something to say is not used. */
   objection: string;
-  /** Why another try may go differently, so that nothing which follows from an objection may be kept. */
+  /** Why another try may go differently, so that nothing which follows from this one may be kept. */
   volatile?: string | undefined;
+  /** Whether its outputs, or those below it, have since been evicted or made anew. */
+  isLost(): boolean;
 }
 
-interface SavedAid {
+type Made = Pick<Aid, 'reads' | 'objection' | 'volatile'>;
+
+interface SavedAid extends Made {
   /** That of the code which amended its outputs, if any did. */
   version?: string | undefined;
-  reads: Digest[];
-  objection: string;
-  /** What it read, its tool, its outputs and those of the aid below it. */
+  /** What it read, its tool, its outputs, its depfile and the outputs of the aid below it. */
   lists: [Digest, Facts][];
 }
 
-export type RunAid = (job: Job, place: { folder: string; aidFolder?: string; declared: Digest[] }) => Promise<Executed>;
+export interface AidMaker extends Pick<Hooks, 'trace'> {
+  /** `job` is `named`, or its portable form. */
+  run(job: Job, named: Job, place: { folder: string; aidFolder?: string; declared: Digest[] }): Promise<Executed>;
+}
+
+/** Where an aid and those below it are kept, and in which form. */
+interface Shelf {
+  folder: string;
+  portable: boolean;
+}
 
 /** The names of a job's aid and of those below it. */
 export function aidNames({ aid }: Job, root: string): string[] {
   return aid ? [aidName(aid, root), ...aidNames(aid, root)] : [];
 }
 
-/** Deletes the aids that no finished command uses. */
+/** Deletes the aids in the build state that no finished command uses. */
 export function pruneAids({ stateDir, log }: Checkout): void {
   const folder = `${stateDir}/aids`;
+  if (!existsSync(folder)) return;
   const used = new Set([...log.records.values()].flatMap((command) => command.aids));
-  mkdirSync(folder, { recursive: true });
   for (const name of readdirSync(folder)) {
     if (!used.has(name)) rmSync(`${folder}/${name}`, { recursive: true, force: true });
   }
 }
 
-/** The aids of one build. Each has a lasting folder in the build state, and is made at most once. */
+function portableForm(job: Job): Job {
+  return { ...job, args: job.portableArgs ?? job.args, aid: job.aid && portableForm(job.aid) };
+}
+
+function isPortable(job: Job | undefined): boolean {
+  return !job || (job.portableArgs !== undefined && isPortable(job.aid));
+}
+
+/** The aids of one build. Each has a lasting folder in the cache, or failing that in the build state. */
 export class Aids {
   readonly #scope: Scope;
   readonly #pending = new Map<string, Promise<Aid>>();
@@ -59,62 +81,121 @@ export class Aids {
     this.#distrust = distrust;
   }
 
-  async ensure(job: Job, run: RunAid): Promise<Aid> {
-    const name = aidName(job, this.#scope.checkout.root);
-    for (let other = this.#pending.get(name); other; other = this.#pending.get(name)) {
+  ensure(job: Job, maker: AidMaker): Promise<Aid> {
+    const { root, stateDir } = this.#scope.checkout;
+    return this.#once(aidName(job, root), async () => {
+      const cached = await this.#fromCache(job, maker).catch((error: unknown) => {
+        if (error instanceof Error && 'syscall' in error) return undefined;
+        throw error;
+      });
+      // The cache may be full or read-only.
+      const failed = !cached || (cached.objection && cached.volatile);
+      return failed ? this.#from({ folder: `${stateDir}/aids`, portable: false }, job, maker) : cached;
+    });
+  }
+
+  async #fromCache(job: Job, maker: AidMaker): Promise<Aid | undefined> {
+    const folder = this.#scope.checkout.aidsDir;
+    if (!folder || !this.#scope.machine.cache.store?.open()) return undefined;
+    const shared = isPortable(job) ? await this.#from({ folder, portable: true }, job, maker) : undefined;
+    if (shared && !shared.objection && (await this.#servesHere(shared, job, maker))) return shared;
+    return this.#from({ folder, portable: false }, job, maker);
+  }
+
+  /** Traces what the portable form read as if this checkout's form had read it. That must meet no other file. */
+  async #servesHere({ folder, reads }: Aid, job: Job, { trace }: AidMaker): Promise<boolean> {
+    const { files, validator } = this.#scope.checkout;
+    if (!trace || !job.depfile) return false;
+    const reader = newReader(this.#scope);
+    const depfile = readFileSync(`${folder}/${job.depfile}`, 'utf8');
+    await trace(job, { depfile, isTemp: (path) => path.startsWith(`${dirname(folder)}/`) }, reader);
+    const known = new Set(validator.paths(reads));
+    return validator.paths(reader.reads()).every((path) => known.has(path) || !files.isFile(path));
+  }
+
+  async #once(id: string, prepare: () => Promise<Aid>): Promise<Aid> {
+    for (let other = this.#pending.get(id); other; other = this.#pending.get(id)) {
       // The command that began it may be cancelled while ours goes on.
       const aid = await other.catch(() => undefined);
-      if (aid) return aid;
+      if (aid && !aid.isLost()) return aid;
+      if (this.#pending.get(id) === other) break;
     }
-    const pending = this.#prepare(job, `${this.#scope.checkout.stateDir}/aids/${name}`, run).catch((error: unknown) => {
-      this.#pending.delete(name);
-      throw error;
-    });
-    this.#pending.set(name, pending);
+    const pending = prepare();
+    this.#pending.set(id, pending);
     return pending;
   }
 
-  async #prepare(job: Job, folder: string, run: RunAid): Promise<Aid> {
-    const below = job.aid && (await this.ensure(job.aid, run));
-    if (below?.objection) return below;
-    // Launchers share a state folder.
-    const unlock = await lock(folder, this.#scope.request.signal);
-    try {
-      const saved = this.#distrust ? undefined : this.#load(folder);
-      return { folder, ...(saved ?? (await this.#make(job, folder, below, run))) };
-    } finally {
-      unlock();
-    }
+  #from(shelf: Shelf, named: Job, maker: AidMaker): Promise<Aid> {
+    const { checkout, request } = this.#scope;
+    const job = shelf.portable ? portableForm(named) : named;
+    const folder = `${shelf.folder}/${aidName(job, shelf.portable ? '' : checkout.root)}`;
+    return this.#once(folder, async () => {
+      const below = named.aid && (await this.#from(shelf, named.aid, maker));
+      if (below?.objection) return below;
+      const outputs = job.outputs.map((name) => `${folder}/${name}`);
+      const unlock = await lock(folder, request.signal);
+      try {
+        // Other builds change these folders.
+        for (const path of filesOf(job, folder)) checkout.files.forget(path);
+        const { reads, objection, volatile } =
+          this.#load(folder) ?? (await this.#make(job, named, folder, below, maker));
+        const signature = signatureOf(outputs);
+        return {
+          folder,
+          reads: [...reads, ...(objection ? [] : (below?.reads ?? []))],
+          objection,
+          volatile: volatile ?? below?.volatile,
+          isLost: () => signatureOf(outputs) !== signature || below?.isLost() === true,
+        };
+      } finally {
+        unlock();
+      }
+    });
   }
 
-  #load(folder: string): SavedAid | undefined {
+  #load(folder: string): Made | undefined {
     const { validator, version } = this.#scope.checkout;
-    const saved = readSealed(`${folder}/record`) as SavedAid | undefined;
-    if ((saved?.version ?? version) !== version) return undefined;
-    for (const [digest, facts] of saved?.lists ?? []) validator.lists.set(digest, facts);
-    return saved && !validator.firstChange(saved.lists.map(([digest]) => digest)) ? saved : undefined;
+    const saved = this.#distrust ? undefined : (readSealed(`${folder}/record`) as SavedAid | undefined);
+    if (!saved || (saved.version ?? version) !== version) return undefined;
+    for (const [digest, facts] of saved.lists) validator.lists.set(digest, facts);
+    if (validator.firstChange(saved.lists.map(([digest]) => digest))) return undefined;
+    touch(`${folder}/record`);
+    return saved;
   }
 
-  async #make(job: Job, folder: string, below: Aid | undefined, run: RunAid): Promise<Omit<Aid, 'folder'>> {
-    const { files, validator, version } = this.#scope.checkout;
+  async #make(job: Job, named: Job, folder: string, below: Aid | undefined, { run }: AidMaker): Promise<Made> {
+    const { files, validator, version, aidsDir } = this.#scope.checkout;
     rmSync(folder, { recursive: true, force: true });
     mkdirSync(folder, { recursive: true });
-    const own = Object.keys(job.given ?? {}).map((name) => `${folder}/${name}`);
     for (const [name, content] of Object.entries(job.given ?? {})) writeFileSync(`${folder}/${name}`, content);
 
     const reader = newReader(this.#scope);
     await keyParts(job, {}, reader, version);
-    const { status, record, volatile } = await run(job, { folder, aidFolder: below?.folder, declared: reader.reads() });
-    if (status !== 0) return { reads: [], objection: record.stderr, volatile: passingTrouble({ ...record, status }) };
+    const place = { folder, aidFolder: below?.folder, declared: reader.reads() };
+    const { status, record, volatile } = await run(job, named, place);
+    if (status !== 0) {
+      const isGone = !existsSync(folder) || below?.isLost();
+      const trouble = isGone ? 'the cache lost a file that was in use' : passingTrouble({ ...record, status });
+      return { reads: [], objection: record.stderr, volatile: trouble };
+    }
 
-    for (const path of own) files.forget(path);
+    for (const path of filesOf(job, folder)) files.forget(path);
     for (const [index, blob] of record.outputs.entries()) files.wrote(`${folder}/${job.outputs[index]}`, blob.digest);
-    reader.depend(...own, ...job.outputs.map((name) => `${folder}/${name}`));
-    reader.depend(...(job.aid?.outputs ?? []).map((name) => `${below?.folder}/${name}`));
+    reader.depend(...filesOf(job, folder), ...(job.aid?.outputs ?? []).map((name) => `${below?.folder}/${name}`));
     reader.adopt(record.reads);
     const lists = reader.reads().map((list): [Digest, Facts] => [list, validator.facts(list) ?? []]);
     const saved: SavedAid = { version: job.amend && version, reads: record.reads, objection: record.stderr, lists };
-    if (!volatile) writeAtomically(`${folder}/record`, seal(saved));
+    if (!volatile && !below?.volatile) writeAtomically(`${folder}/record`, seal(saved));
+    if (dirname(folder) === aidsDir)
+      this.#scope.machine.cache.store?.grew(storeEntries(folder).reduce((sum, { bytes }) => sum + bytes, 0));
     return { ...saved, volatile };
   }
+}
+
+function filesOf({ given = {}, outputs, depfile }: Job, folder: string): string[] {
+  return [...Object.keys(given), ...outputs, ...(depfile ? [depfile] : [])].map((name) => `${folder}/${name}`);
+}
+
+function signatureOf(paths: readonly string[]): string {
+  return paths.map((path) => statSync(path, { throwIfNoEntry: false })?.ctimeMs).join();
 }

@@ -7,6 +7,7 @@ import { messageOf } from '../model/problem.ts';
 import type { Request } from '../model/request.ts';
 import { BuildLog } from '../store/build-log.ts';
 import type { Cache } from '../store/cache.ts';
+import { AIDS } from '../store/eviction.ts';
 import { loadState, saveState } from '../store/state.ts';
 import { InFlight } from './in-flight.ts';
 
@@ -21,12 +22,15 @@ export class Checkout implements DiskView {
   readonly memos: Memos;
   readonly inFlight = new InFlight();
   log = new BuildLog();
-  /** Where the build state and the aids lie. */
+  /** Where the build state lies, and the aids that the cache can't take. */
   stateDir: string | undefined;
+  /** Where the cache keeps aids. */
+  readonly aidsDir: string | undefined;
 
   constructor(root: string, version: string, cache: Cache) {
     this.root = root;
     this.version = version;
+    this.aidsDir = cache.store && `${cache.store.folder}/${AIDS}`;
     this.files = new Files(root, cache.store);
     this.validator = new Validator(this.files, (digest) => cache.store?.readBlob(digest));
     this.memos = new Memos(version, this.validator, cache);
@@ -69,7 +73,12 @@ export class Checkout implements DiskView {
     this.memos.endRound();
     this.validator.keepOnly(new Set([...reads, ...this.#loggedLists(), ...this.memos.reads()]));
     // Another build may have replaced an aid, and those aren't watched.
-    for (const path of this.files.examined()) if (path.startsWith(`${this.stateDir}/`)) this.files.forget(path);
+    for (const path of this.files.examined()) if (this.isInternal(path)) this.files.forget(path);
+  }
+
+  /** Whether a path is part of the build state or of an aid. */
+  isInternal(path: string): boolean {
+    return path.startsWith(`${this.stateDir}/`) || path.startsWith(`${this.aidsDir}/`);
   }
 
   #loggedLists(): Digest[] {

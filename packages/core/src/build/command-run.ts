@@ -260,10 +260,10 @@ class CommandRun {
   #learn({ job, reads, result }: Attempt): void {
     this.#reader.adopt(reads);
     if (!result) return;
-    const { key, run } = result;
+    const { run, ...known } = result;
     const ran = run && { ...run, ranAt: this.#openedAt };
     const name = nameOf(job);
-    this.#history[name] = { ...this.#history[name], step: job.step, arch: job.arch, key, reads: result.reads, ...ran };
+    this.#history[name] = { ...this.#history[name], step: job.step, arch: job.arch, ...known, ...ran };
   }
 
   async #rerun(order: JobOrder, hit: JobEvent): Promise<void> {

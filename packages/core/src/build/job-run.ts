@@ -1,6 +1,7 @@
 import { copyFileSync, mkdirSync, rmSync } from 'node:fs';
-import { type Digest, digestOfJson, shortName } from '../disk/digest.ts';
+import { type Digest, digestOfJson, shortName, sizeOf } from '../disk/digest.ts';
 import { emptyRecord, type Fits, type JobRecord } from '../disk/record.ts';
+import { gistOf, withoutColor } from '../model/diagnostics.ts';
 import type { JobEvent, JobLabel } from '../model/events.ts';
 import {
   argumentsOf,
@@ -15,11 +16,11 @@ import {
 import { passingTrouble } from '../model/passing-trouble.ts';
 import { dispatch } from '../remote/dispatch.ts';
 import { type Executed, type Execution, execute, tempsMadeBy } from '../run/execute.ts';
-import { aidName, type KeyParts, keyOf, keyParts } from '../store/key.ts';
+import { aidName, fingerprintKey, hintKey, type KeyParts, keyOf, keyParts } from '../store/key.ts';
 import type { CommandHistory, JobHistory } from '../store/state.ts';
-import type { Aids, RunAid } from './aids.ts';
+import type { Aid, AidMaker, Aids } from './aids.ts';
 import { differenceFromPlain } from './difference.ts';
-import { whyRun } from './reason.ts';
+import { describeChange, whyRun } from './reason.ts';
 import { newReader, type Scope, siteOf } from './scope.ts';
 import { allOrFirstError } from './settle.ts';
 import type { Temps } from './temps.ts';
@@ -62,7 +63,7 @@ export interface Attempt {
   job: Job;
   reads: Digest[];
   /** The key and the reads of its result, if it has one. `run` is there unless that was a hit. */
-  result?: Pick<JobHistory, 'key' | 'reads'> & { run?: Pick<JobHistory, 'reason' | 'ms' | 'memory'> };
+  result?: Pick<JobHistory, 'key' | 'reads' | 'variables'> & { run?: Pick<JobHistory, 'reason' | 'ms' | 'memory'> };
   volatile?: string | undefined;
   /** A path that changed while it was read. */
   unsteady?: string | undefined;
@@ -99,6 +100,17 @@ export function rerunJob(context: JobContext, order: JobOrder): Promise<JobResul
   return new JobRun(context, order).rerun();
 }
 
+/** A run of a job's fingerprint. */
+interface Fingerprint {
+  job: Job;
+  record: JobRecord;
+  reads: Digest[];
+  /** The key of the job that it stands for. */
+  parts: KeyParts;
+  /** Where that job's outputs are kept for this fingerprint. */
+  key: Digest;
+}
+
 type Details = Pick<JobEvent, 'reason' | 'ms' | 'command' | 'remote'>;
 
 class JobRun {
@@ -125,26 +137,37 @@ class JobRun {
     const { hit, remote } = await this.#find(keyOf(parts));
     if (hit && !verify) {
       if (this.#needsFallback(hit)) return this.#fallBack();
-      this.#attempt.result = { key: parts, reads: hit.reads };
+      this.#attempt.result = { key: parts, reads: hit.reads, variables: hit.variables };
       return this.#finish('cached', hit, { ms: 0, remote });
     }
 
     const { validator } = this.#scope.checkout;
     const reason = hit
       ? 'to verify it'
-      : whyRun(history[nameOf(this.#job)], parts, validator, (name) => temps.has(name));
+      : whyRun(history[nameOf(this.#job)], parts, variablesOf(this.#job), validator, (name) => temps.has(name));
     if (dryRun) return this.#plan(reason);
+
+    const { cache } = this.#scope.machine;
+    const { fallback, fingerprint } = this.#job;
+    const hint = !verify && (fallback?.sameBytes || fingerprint) ? cache.hint(hintKey(parts)) : '';
+    if (hint && fallback?.sameBytes) return this.#fallBackAndLearn(parts, hint);
+    const print = hint ? await this.#takeFingerprint(reason) : undefined;
+    const restored = print && this.#restoreBy(print);
+    if (restored) return restored;
+
     const executed = await this.#run(reason);
     const { status, record } = executed;
     const details = { reason, ms: executed.ms, remote: executed.remote };
     if (hit && status === 0 && digestOfJson(hit.outputs) !== digestOfJson(record.outputs))
       this.#attempt.mismatches.push({ job: this.#label(this.#job), ...DIFFERS_FROM_CACHE });
-    if (this.#job.fallback && (executed.signal || this.#needsFallback(record))) {
+    if (fallback && (executed.signal || this.#needsFallback(record))) {
       if (!record.declined) this.#report('ran', details);
-      return this.#fallBack();
+      return fallback.sameBytes ? this.#fallBackAndLearn(parts, gistOf(record.stderr)) : this.#fallBack();
     }
     if (verify) await this.#compareWithPlain(executed);
-    return this.#finish(status === 0 ? 'ran' : 'failed', record, details, status);
+    const result = this.#finish(status === 0 ? 'ran' : 'failed', record, details, status);
+    if (status === 0) await this.#keepByFingerprint(parts, record, print);
+    return result;
   }
 
   async rerun(): Promise<JobResult> {
@@ -192,34 +215,106 @@ class JobRun {
     return { ...result, attempts: [this.#attempt, ...result.attempts] };
   }
 
+  /** For as long as the fallback says `gist` too, this job would only say it first. */
+  async #fallBackAndLearn(parts: KeyParts, gist: string): Promise<JobResult> {
+    const result = await this.#fallBack();
+    this.#scope.machine.cache.saveHint(hintKey(parts), withoutColor(result.record.stderr).includes(gist) ? gist : '');
+    return result;
+  }
+
+  /** Gives nothing if the fingerprint can't stand for this job. */
+  async #takeFingerprint(reason: string): Promise<Fingerprint | undefined> {
+    const job = this.#job.fingerprint?.job;
+    if (!job || this.#scope.machine.workers) return undefined;
+    const run = new JobRun(this.#context, { ...this.#order, job });
+    const { status, record, ms } = await run.#run(reason);
+    if (!record.declined) run.#report('ran', { reason, ms });
+    const { parts } = await this.#key();
+    const { volatile, reads } = run.#attempt;
+    const { validator } = this.#scope.checkout;
+    // A watch may have seen an edit meanwhile, and then the two jobs are not about the same files.
+    const isCurrent = !validator.firstChange([...reads, ...this.#attempt.reads]);
+    if (status !== 0 || volatile || record.salt || !isCurrent || this.#needsFallback(record)) return undefined;
+    return { job, parts, record, reads, key: fingerprintKey(parts, this.#order.command.source, record.outputs[0]) };
+  }
+
+  /** The outputs are those of an earlier run. What was read and said is the fingerprint's, and so up to date. */
+  #restoreBy({ job, parts, record, key }: Fingerprint): JobResult | undefined {
+    const { machine, checkout } = this.#scope;
+    const earlier = machine.cache.recall(key, checkout.validator, () => true);
+    const outputs = this.#job.outputs.flatMap(
+      (name, index) => record.outputs[job.outputs.indexOf(name)] ?? earlier?.outputs[index] ?? [],
+    );
+    if (outputs.length < this.#job.outputs.length) return undefined;
+    const hit = { ...record, outputs };
+    machine.cache.keep(keyOf(parts), checkout.validator, hit);
+    machine.cache.share(keyOf(parts), hit);
+    this.#attempt.reads.push(...hit.reads);
+    this.#attempt.result = { key: parts, reads: hit.reads, variables: hit.variables };
+    return this.#finish('cached', hit, { ms: 0 });
+  }
+
+  async #keepByFingerprint(parts: KeyParts, record: JobRecord, taken: Fingerprint | undefined): Promise<void> {
+    const { machine, checkout } = this.#scope;
+    const [output] = record.outputs;
+    if (!this.#job.fingerprint || !output || !machine.cache.store || this.#attempt.volatile) return;
+    const pays = sizeOf(output.digest) >= this.#job.fingerprint.fromBytes;
+    const print = taken ?? (pays ? await this.#takeFingerprint('so that a later edit can keep its code') : undefined);
+    // What only this job says has a position in the source, which the fingerprint doesn't hold.
+    const agrees = print?.record.stderr === record.stderr && print.record.stdout === record.stdout;
+    if (agrees && !checkout.validator.firstChange([...print.reads, ...this.#attempt.reads]))
+      machine.cache.keep(print.key, checkout.validator, { ...emptyRecord(), outputs: record.outputs });
+    machine.cache.saveHint(hintKey(parts), pays && agrees ? 'fingerprint' : '');
+  }
+
   /** Runs the last fallback in a folder of its own. Nothing of that run is used or kept. */
   async #compareWithPlain(ours: Executed): Promise<void> {
     const fix = this.#job.fallback?.ifDifferent;
     const plain = withFallbacks(this.#job).at(-1);
     if (fix === undefined || !plain) return;
-    const { temps, onJob, after } = this.#order;
+    const { temps, onJob, after, hooks } = this.#order;
     const folder = `${temps.folder}/${shortName(nameOf(this.#job))}.plain`;
     mkdirSync(folder);
     for (const name of tempsReadBy(plain).filter((name) => temps.has(name)))
       copyFileSync(await temps.place(name), `${folder}/${name}`);
-    const aid = plain.aid && (await this.#context.aids.ensure(plain.aid, this.#runAid));
+    const aid = await this.#aidOf(plain);
 
     const job = this.#label(this.#job);
     const label = { ...job, id: `${job.id} (plain)`, step: 'verify' };
     const executed = await this.#execute(plain, { folder, aidFolder: aid?.folder, declared: [] }, label);
+    let message = differenceFromPlain(ours, executed);
+    if (!message && ours.status === 0 && ours.record.outputs[0]?.digest !== executed.record.outputs[0]?.digest) {
+      const args = argumentsOf(this.#job, temps.folder, (await this.#aidOf(this.#job))?.folder);
+      const plainArgs = argumentsOf(plain, folder, aid?.folder);
+      message = await hooks.compare?.({ ...this.#job, args }, { ...plain, args: plainArgs }, newReader(this.#scope));
+    }
     rmSync(folder, { recursive: true, force: true });
     const { ms, remote } = executed;
     onJob({ type: 'job', ...label, status: 'ran', reason: 'to compare with the plain job', ms, remote, after });
-    const message = differenceFromPlain(ours, executed);
     if (message) this.#attempt.mismatches.push({ job, message, fix });
   }
 
+  async #aidOf({ aid }: Job): Promise<Aid | undefined> {
+    return aid && this.#context.aids.ensure(aid, { run: this.#runAid, trace: this.#order.hooks.trace });
+  }
+
+  /** Another build may evict the aid, or make it anew, under the job. That gets a second try. */
   async #run(reason: string): Promise<Executed> {
+    const aid = await this.#aidOf(this.#job);
+    try {
+      const executed = await this.#runWith(aid, reason);
+      if (executed.status === 0 || !aid?.isLost()) return executed;
+    } catch (error) {
+      if (!aid?.isLost()) throw error;
+    }
+    return this.#runWith(await this.#aidOf(this.#job), reason);
+  }
+
+  async #runWith(aid: Aid | undefined, reason: string): Promise<Executed> {
     const { temps } = this.#order;
     const job = this.#job;
     const attempt = this.#attempt;
     temps.makeFolder();
-    const aid = job.aid && (await this.#context.aids.ensure(job.aid, this.#runAid));
     await allOrFirstError(this.#inputTemps().map((name) => temps.place(name)));
     // Placing may have run an input's job again, so the key is taken now.
     const { parts, declared } = await this.#key();
@@ -231,7 +326,10 @@ class JobRun {
       return { status: 1, ms: 0, memory: 0, record };
     }
     const executed = await this.#execute(job, { folder: temps.folder, aidFolder: aid?.folder, declared });
-    const { record, volatile, ms, memory, remote } = executed;
+    const { record, ms, memory, remote } = executed;
+    // The trace notes what the aid read as it is now, which a watch may have seen change.
+    const outdated = aid && this.#scope.checkout.validator.firstChange(aid.reads);
+    const volatile = executed.volatile ?? aid?.volatile ?? (outdated && describeChange(outdated));
     if (executed.status !== 0) {
       attempt.volatile = passingTrouble({ ...record, status: executed.status });
       return executed;
@@ -245,6 +343,7 @@ class JobRun {
     attempt.result = {
       key: parts,
       reads: record.reads,
+      variables: record.variables,
       run: { reason, ms: Math.round(ms), ...(!remote && { memory }) },
     };
     return executed;
@@ -259,10 +358,10 @@ class JobRun {
     cache.share(keyOf(parts), record);
   }
 
-  readonly #runAid: RunAid = async (job, place) => {
-    const label = { ...this.#label(job), source: undefined, id: this.#aidId(job) };
-    const executed = await this.#execute(job, place, label);
-    const after = job.aid ? [this.#aidId(job.aid)] : [];
+  readonly #runAid: AidMaker['run'] = async (job, named, place) => {
+    const label = { ...this.#label(job), source: undefined, id: this.#aidId(named) };
+    const executed = await this.#execute(job, place, label, named);
+    const after = named.aid ? [this.#aidId(named.aid)] : [];
     // If it failed, the fallback will say why in the compiler's own words.
     this.#order.onJob({ type: 'job', ...label, status: 'ran', reason: 'a job needs it', ms: executed.ms, after });
     return executed;
@@ -272,13 +371,14 @@ class JobRun {
     job: Job,
     place: Pick<Execution, 'folder' | 'aidFolder' | 'declared'>,
     label = this.#label(job),
+    named = job,
   ): Promise<Executed> {
     const { machine, checkout, request } = this.#scope;
     const { history, waiting, hooks, temps } = this.#order;
     const last = history[nameOf(job)];
     // An aid's remaining path goes through all those above it.
     let { priority } = this.#order;
-    for (let above = this.#job; above !== job && above.aid; above = above.aid) priority += above.aid.effort ?? 0;
+    for (let above = this.#job; above !== named && above.aid; above = above.aid) priority += above.aid.effort ?? 0;
     const reads = (): string[] => checkout.validator.paths([...place.declared, ...(last?.reads ?? [])]);
     // A worker wouldn't have the files that an input only names.
     const workers = this.#inputTemps().some((name) => temps.get(name).indirect) ? undefined : machine.workers;
@@ -309,9 +409,16 @@ class JobRun {
   }
 
   #report(status: JobEvent['status'], details: Details): JobEvent {
-    const { aid } = this.#job;
+    const { aid, advice } = this.#job;
     const after = aid && status === 'ran' ? [...this.#order.after, this.#aidId(aid)] : this.#order.after;
-    const event: JobEvent = { type: 'job', ...this.#label(this.#job), status, ...details, after };
+    const event: JobEvent = {
+      type: 'job',
+      ...this.#label(this.#job),
+      status,
+      ...details,
+      ...(advice && { advice }),
+      after,
+    };
     this.#order.onJob(event);
     return event;
   }

@@ -30,6 +30,14 @@ export function withoutColor(text: string): string {
   return stripVTControlCharacters(text);
 }
 
+/** The end of the first message's headline, which is the same with a position and without. */
+export function gistOf(stderr: string): string {
+  const headline = withoutColor(stderr)
+    .split('\n')
+    .find((line) => HEADLINE.test(line));
+  return headline?.split(': ').at(-1) ?? '';
+}
+
 /** Cuts a compiler's output into messages, each with its include stack, source lines and notes. */
 function splitMessages(text: string): string[] {
   const messages: string[] = [];

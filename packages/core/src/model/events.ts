@@ -29,6 +29,8 @@ export interface JobEvent extends JobLabel {
   /** For a planned job, the process's program and arguments, if they can be known yet. */
   command?: string[];
   ms: number;
+  /** What would make it quicker. */
+  advice?: string;
   /** The ids of the jobs that made its inputs. */
   after: string[];
 }

@@ -41,10 +41,20 @@ export interface Job {
   /** The temp in which the tool lists what it read, for the plan's `trace`. */
   depfile?: string;
   /**
-   * A job that only saves this one time, and whose outputs are tied to this checkout. It runs only when this job must,
-   * once for all jobs that name it. It enters the key as a recipe, so this job's own trace must cover what it read.
+   * A job that only saves this one time, and whose outputs can't be moved. It runs only when this job must, once for
+   * all jobs that name it. It enters the key as a recipe, so this job's own trace must cover what it read.
    */
   aid?: Job;
+  /**
+   * For an aid: its arguments without the project's own folders. It is made with those, once for all checkouts, and
+   * serves each whose folders hold no file that it would have read.
+   */
+  portableArgs?: Arg[];
+  /**
+   * A quicker job with the same inputs, whose first output decides this job's. If that is as in an earlier run, this job
+   * is a hit. It is a waste on a miss, so it is used only for a job whose first output has `fromBytes` or more.
+   */
+  fingerprint?: { job: Job; fromBytes: number };
   /** The job to run instead when this one crashes, its aid fails, or what it prints matches the pattern. */
   fallback?: {
     job: Job;
@@ -54,6 +64,8 @@ export interface Job {
      * two differ in success or in messages. The text tells the user what to do then.
      */
     ifDifferent?: string;
+    /** The two make the same bytes, so a job that fell back last time may go there at once. */
+    sameBytes?: boolean;
   };
   /** The tool expands `@file`, so a long command line may go through one. */
   responseFile?: boolean;
@@ -68,6 +80,8 @@ export interface Job {
   uncached?: boolean;
   /** A guess at the duration in milliseconds, until one is measured. */
   effort?: number;
+  /** What the user could do to make it quicker. Its event carries this. */
+  advice?: string;
 }
 
 /** What a finished job turns out to depend on, besides the paths noted in the reader. */
@@ -80,6 +94,8 @@ export interface Trace {
   volatile?: string;
   /** Added to what the job printed, where a fallback's pattern can see it. */
   remark?: string;
+  /** Turns what the job printed into what the plain job would have. */
+  reword?(stderr: string): string;
 }
 
 /** What a job that has ended left behind. */
@@ -104,6 +120,8 @@ export interface Hooks {
   trace?(job: Job, run: Run, reader: Reader): Promise<Trace>;
   /** Notes the paths whose change could mend a job that failed, so that a watch tries again. */
   explore?(job: Job, run: Run, reader: Reader): void;
+  /** In a build that verifies: how the code of a job differs from its last fallback's. Their arguments are all text. */
+  compare?(job: Job, plain: Job, reader: Reader): Promise<string | undefined>;
   /** Nothing for a job that must run on this machine. */
   travel?(job: Job): Relocation | undefined;
   /** Steps that are too small for a process. Each gets its job's arguments, and gives a message if it fails. */

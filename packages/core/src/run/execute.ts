@@ -16,7 +16,7 @@ import type { SlotRequest, Slots } from './slots.ts';
 /** Where jobs run. */
 export interface Site {
   root: string;
-  /** Holds the aids, whose files no record may name. */
+  /** No record may name its files. */
   stateDir: string | undefined;
   slots: Slots;
   validator: Validator;
@@ -155,8 +155,9 @@ function complaintAbout({ status, signal, stderr }: Measured, job: Job, folder: 
   return missing && `did not write ${missing}`;
 }
 
-function runOf({ root, stateDir }: Site, { job, folder }: Execution): Run {
-  const own = [folder, stateDir ?? folder].flatMap((path) => [`${path}/`, `${fromRoot(root, path)}/`]);
+function runOf({ root, stateDir }: Site, { job, folder, aidFolder }: Execution): Run {
+  const aids = aidFolder ? dirname(aidFolder) : folder;
+  const own = [folder, aids, stateDir ?? folder].flatMap((path) => [`${path}/`, `${fromRoot(root, path)}/`]);
   const depfile = `${folder}/${job.depfile}`;
   return {
     depfile: isFile(depfile) ? readFileSync(depfile, 'utf8') : '',
@@ -176,7 +177,7 @@ async function addTrace(site: Site, execution: Execution, record: JobRecord): Pr
   record.variables = Object.fromEntries(variables);
   if (found.deferred === 'unknown') record.salt = randomUUID();
   else if (found.deferred?.length) record.salt = digestOfJson(found.deferred.map((path) => reader.fact(path)));
-  record.stderr += found.remark ?? '';
+  record.stderr = (found.reword?.(record.stderr) ?? record.stderr) + (found.remark ?? '');
   record.reads = reader.reads();
   return found.volatile;
 }

@@ -1,6 +1,6 @@
 import type { Digest } from '../disk/digest.ts';
 import type { MemoCache } from '../disk/memos.ts';
-import type { Blob, Fits, JobRecord } from '../disk/record.ts';
+import { type Blob, emptyRecord, type Fits, type JobRecord } from '../disk/record.ts';
 import type { Validator } from '../disk/validator.ts';
 import { keepWithin } from './eviction.ts';
 import { addFate, type Fate, isEmpty, noStatistics, saveStatistics } from './statistics.ts';
@@ -64,6 +64,15 @@ export class Cache implements MemoCache {
   /** Starts to upload a record that was kept. */
   share(key: Digest, record: JobRecord): void {
     this.remote?.share(key, record);
+  }
+
+  /** What earlier runs found to be the quicker of two ways to one result. Nothing but time may depend on it. */
+  hint(key: Digest): string {
+    return this.store?.records(key)[0]?.stdout ?? '';
+  }
+
+  saveHint(key: Digest, text: string): void {
+    if (this.hint(key) !== text) this.store?.addRecord(key, { ...emptyRecord(), stdout: text });
   }
 
   count(fate: Fate): void {

@@ -10,6 +10,8 @@ const DEFAULT_LIMIT = 10e9;
 const REFILL = 0.8;
 /** Files about the store, which are not part of what it holds. */
 const BOOKS = ['ledger', 'statistics'];
+/** The store's folder of aids. Each is a folder in it, whose files are of use only together. */
+export const AIDS = 'aids';
 const LEDGER_LINES = 1000;
 
 /** Reads a size such as `500MB`, `1.5 GiB` or `20G`. */
@@ -44,17 +46,29 @@ export function storeEntries(folder: string): StoreEntry[] {
   }
 }
 
+/** The same, with one entry for each aid. */
+function evictable(folder: string): StoreEntry[] {
+  const aids = `${join(folder, AIDS)}/`;
+  const entries = new Map<string, StoreEntry>();
+  for (const file of storeEntries(folder)) {
+    const path = file.path.startsWith(aids) ? aids + file.path.slice(aids.length).split('/', 1)[0] : file.path;
+    const { bytes = 0, usedAt = 0 } = entries.get(path) ?? {};
+    entries.set(path, { path, bytes: bytes + file.bytes, usedAt: Math.max(usedAt, file.usedAt) });
+  }
+  return [...entries.values()];
+}
+
 /**
  * Deletes the least recently used files until at most `bytes` remain, and gives what it freed.
  * It needs no lock: a build that loses a file under it sees a miss.
  */
 export function evict(folder: string, bytes: number): number {
-  const entries = storeEntries(folder).sort((a, b) => a.usedAt - b.usedAt);
+  const entries = evictable(folder).sort((a, b) => a.usedAt - b.usedAt);
   const before = entries.reduce((sum, entry) => sum + entry.bytes, 0);
   let total = before;
   for (const entry of entries) {
     if (total <= bytes) break;
-    rmSync(entry.path, { force: true });
+    rmSync(entry.path, { recursive: true, force: true, maxRetries: 3 });
     total -= entry.bytes;
   }
   if (entries.length > 0) writeAtomically(join(folder, 'ledger'), `${total}\n`);

@@ -38,6 +38,17 @@ export function keyOf(parts: KeyParts): Digest {
   return digestOfJson([KEY_VERSION, parts]);
 }
 
+/** The same for a job whatever its inputs hold. */
+export function hintKey(parts: KeyParts): Digest {
+  return digestOfJson(['hint', keyOf({ ...parts, inputs: {} })]);
+}
+
+/** A job's key, with its fingerprint in place of its source. */
+export function fingerprintKey(parts: KeyParts, source: string | undefined, fingerprint: unknown): Digest {
+  const inputs = Object.fromEntries(Object.entries(parts.inputs).filter(([path]) => path !== source));
+  return digestOfJson([fingerprint, keyOf({ ...parts, inputs })]);
+}
+
 function recipeOf(job: Job): unknown {
   const args = job.args.map((arg) =>
     partsOf(arg).map((part) => (typeof part !== 'string' && 'variable' in part ? { variable: part.variable } : part)),
@@ -47,7 +58,7 @@ function recipeOf(job: Job): unknown {
   return job.amend || job.inScratch ? [recipe, job.amend, job.inScratch] : recipe;
 }
 
-/** An aid's outputs hold absolute paths and the values of its variables, so its name covers both. */
+/** An aid's outputs hold the values of its variables, and paths below `root` unless that is empty. Its name covers both. */
 export function aidName(aid: Job, root: string): string {
   return shortName([root, aid.tool, aid.args, aid.env, aid.given, aid.amend, aid.aid && aidName(aid.aid, root)]);
 }

@@ -50,6 +50,8 @@ export interface JobHistory {
   arch?: string;
   key: KeyParts;
   reads: Digest[];
+  /** The values of the variables that mattered. */
+  variables?: Record<string, string>;
   ms?: number;
   memory?: number;
   /** Why it last ran. */

@@ -125,6 +125,11 @@ export class Store implements StampShelf {
     return this.#writable === true;
   }
 
+  /** Counts files that something else wrote into the store's folder. */
+  grew(bytes: number): void {
+    this.#write(bytes, () => {});
+  }
+
   /** Adds what this process wrote to the ledger that tells when to evict. True if there was anything. */
   flushLedger(): boolean {
     const added = this.#added;
@@ -170,7 +175,8 @@ export class Store implements StampShelf {
   }
 }
 
-function touch(path: string): void {
+/** Marks a file as just used, for eviction. */
+export function touch(path: string): void {
   try {
     const now = Date.now() / 1000;
     utimesSync(path, now, now);

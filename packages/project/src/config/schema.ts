@@ -135,6 +135,7 @@ const remote = v.lazy((input) =>
 function settings(languages: string[]): Record<string, Schema> {
   return {
     includes: v.optional(list(text)),
+    precompile: v.optional(list(text)),
     defines: v.optional(record(macroName, v.optional(macroValue), '{ SIZE: 64, FAST: true }')),
     flags: v.optional(object(Object.fromEntries(['compile', ...languages, 'link'].map((name) => [name, flagList])))),
   };

@@ -28,6 +28,10 @@ export function compileFlags(layers: readonly Settings[], language: string, root
   ];
 }
 
+export function precompiledHeaders(layers: readonly Settings[], root: string): string[] {
+  return [...new Set(layers.flatMap((layer) => layer.precompile ?? []).map((path) => projectPath(root, path)))].sort();
+}
+
 export function linkFlags(layers: readonly Settings[]): string[] {
   return layers.flatMap((layer) => flagsOf(layer, 'link'));
 }

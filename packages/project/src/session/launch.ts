@@ -31,6 +31,8 @@ export interface LaunchOptions {
   words: readonly string[];
   env: Environment;
   signal: AbortSignal;
+  /** The project's headers to precompile, in place of those in `OFFLOAD_PRECOMPILE`. Any turns preambles on. */
+  precompile?: readonly string[] | undefined;
   /** `color` says that the command itself asks for colours. */
   onEvent(event: BuildEvent, color: boolean): void;
 }
@@ -62,13 +64,13 @@ export async function launchCommand(
 
 function launchInSession(
   argv: readonly string[],
-  { words, env, signal, onEvent }: LaunchOptions,
+  { words, env, signal, onEvent, precompile = env.OFFLOAD_PRECOMPILE?.split(',').filter(Boolean) ?? [] }: LaunchOptions,
   builtIns: BuiltIns,
 ): Promise<Launched> {
   // They are held back, since a command that is passed on after all says everything itself.
   const events: BuildEvent[] = [];
   const remoteExec = env.OFFLOAD_REMOTE_EXEC === '1';
-  const exact = env.OFFLOAD_PREAMBLE !== '1';
+  const exact = env.OFFLOAD_PREAMBLE !== '1' && precompile.length === 0;
   const options = {
     env,
     signal,
@@ -88,7 +90,7 @@ function launchInSession(
       const plugins = await pluginsFor(session, builtIns);
       await session.adopt(plugins, { notesDir });
       const [reader, start] = [session.reader(), Date.now()];
-      const opened = await open(argv, session, reader, driversOf(plugins));
+      const opened = await open(argv, precompile, session, reader, driversOf(plugins));
       if ('passThrough' in opened) return opened;
 
       const { ok, failure, result } = await run(opened, session, scratchDir);
@@ -131,6 +133,7 @@ async function pluginsFor(session: Session, { plugins }: BuiltIns): Promise<read
 
 async function open(
   [name = '', ...args]: readonly string[],
+  precompile: readonly string[],
   session: Session,
   reader: Reader,
   drivers: readonly Driver[],
@@ -145,7 +148,7 @@ async function open(
   );
   if (stream !== undefined) return { passThrough: `${stream} is not a file` };
   const program = findProgram(name, env.PATH, reader);
-  const command = program === undefined ? undefined : { program, args, env, exact, baseDir };
+  const command = program === undefined ? undefined : { program, args, env, exact, precompile, baseDir };
   const opened = command && (await firstAnswer(drivers, async (driver) => driver.open?.(command, reader)));
   return opened ?? { passThrough: `${name} is not a compiler that we know` };
 }

@@ -119,9 +119,10 @@ export class OnDemand {
   }
 
   #watched(): string[] {
-    const { files, stateDir } = this.#session.checkout;
+    const { checkout } = this.#session;
+    const { files } = checkout;
     const isOurs = (path: string): boolean =>
-      this.#outputs.has(path) || path.startsWith(`${stateDir}/`) || path.endsWith('compile_commands.json');
+      this.#outputs.has(path) || checkout.isInternal(path) || path.endsWith('compile_commands.json');
     return files.examined().filter((path) => !isOurs(path));
   }
 }

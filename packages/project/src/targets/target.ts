@@ -13,7 +13,7 @@ import type {
 } from '@offload/plugin';
 import type { Config } from '../config/config.ts';
 import { keyPath } from '../config/schema.ts';
-import { compileFlags, linkFlags } from '../config/settings.ts';
+import { compileFlags, linkFlags, precompiledHeaders } from '../config/settings.ts';
 import { type Arch, archsFor, parseArchs } from './archs.ts';
 import type { CompileEntry } from './compile-commands.ts';
 import { excluder, expand, type GlobScope, isExclusion } from './globs.ts';
@@ -42,6 +42,13 @@ export interface PlannedTarget {
   outputs: readonly string[];
   commands: readonly Command[];
   handedOn: Inheritance;
+}
+
+/** What the sources of one language and the same groups share. */
+interface Setup {
+  toolchain: Toolchain;
+  flags: string[];
+  precompile: string[];
 }
 
 /** Resolves one target's sources, settings and toolchains, and makes its commands for its kind. */
@@ -142,7 +149,7 @@ export class ResolvedTarget implements Target {
     const { arch, extension = '.o' } = options;
     const rdc = options.rdc ?? this.#isRdc();
     const groups = this.#groups();
-    const setups = new Map<string, { toolchain: Toolchain; flags: string[] }>();
+    const setups = new Map<string, Setup>();
     const commands: Command[] = [];
     for (const { path: source, language, groups: own } of this.sources) {
       const setupId = `${language} ${own.map((group) => groups.indexOf(group))}`;
@@ -159,6 +166,7 @@ export class ResolvedTarget implements Target {
         language,
         id,
         flags: setup.flags,
+        precompile: setup.precompile,
         rdc,
         arch,
       });
@@ -269,11 +277,7 @@ export class ResolvedTarget implements Target {
     return { ...this.#runtime, compileFlags: compileFlags(this.#layers(), this.#offload, this.root) };
   }
 
-  async #setup(
-    language: string,
-    groups: readonly Settings[],
-    options: CompileOptions,
-  ): Promise<{ toolchain: Toolchain; flags: string[] }> {
+  async #setup(language: string, groups: readonly Settings[], options: CompileOptions): Promise<Setup> {
     const own = language === this.#offload ? this.#runtime : undefined;
     const runtimeFlags = this.#inherited.runtimes.flatMap((runtime) =>
       runtime === own ? [] : runtime.toolchain.hostFlags,
@@ -285,6 +289,7 @@ export class ResolvedTarget implements Target {
         ...runtimeFlags,
         ...compileFlags([...this.#layers(), ...groups], language, this.root),
       ],
+      precompile: precompiledHeaders([...this.#layers(), ...groups], this.root),
     };
   }
 

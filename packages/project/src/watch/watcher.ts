@@ -59,8 +59,8 @@ export class Watcher {
 
   /** Takes up the paths that the build has seen since. Then it looks for what changed meanwhile. */
   sync(): void {
-    const { files, stateDir } = this.#checkout;
-    const paths = files.examined().filter((path) => !path.startsWith(`${stateDir}/`));
+    const { files } = this.#checkout;
+    const paths = files.examined().filter((path) => !this.#checkout.isInternal(path));
     this.#known = files.count;
     // A link may have moved before its folder was watched.
     do this.#index(paths);

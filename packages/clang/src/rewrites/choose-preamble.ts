@@ -1,0 +1,72 @@
+import { normalize } from 'node:path';
+import { type FoundPrefix, includePathOf, lookUp } from '@offload/cc';
+import type { Job, Reader } from '@offload/plugin';
+import { FORCED_WRAPPER, splitCc1, toolchainFolders } from '../driver/cc1.ts';
+import { lateOverloadIn } from './late-overloads.ts';
+import { noticedBy, ownHeaderObstacle } from './own-header.ts';
+import { forcedByUser, type Preamble, preambleObstacle, prefixOf } from './preamble.ts';
+import { guardOwnHeader, passesGuard } from './preamble-guard.ts';
+import { projectFiles } from './project-files.ts';
+import { worthPrecompiling } from './worth-precompiling.ts';
+
+export interface Choice {
+  /** Or why there is none. */
+  preamble: Preamble | string;
+  /** Why it holds less than it could. */
+  notes: string[];
+  /** Why a header that the user asked for is precompiled for no source. */
+  warnings: string[];
+  advice?: string | undefined;
+}
+
+/** Decides what to precompile for a job's source. `precompile` has the project's headers that the user allows. */
+export async function choosePreamble(
+  job: Job,
+  precompile: readonly string[],
+  clang: number,
+  reader: Reader,
+): Promise<Choice> {
+  const obstacle = preambleObstacle(job);
+  if (obstacle) return { preamble: obstacle, notes: [], warnings: [] };
+  const wished = prefixOf(job, precompile, reader);
+  const refusal = precompile.length > 0 ? await refuseOwnHeader(job, wished, reader) : undefined;
+  const notes = refusal ? [`precompile is off: ${refusal.reason}`] : [];
+  const warnings = precompile
+    .filter((path) => !reader.isFile(path))
+    .map((path) => `${path} is not precompiled: there is no such file`);
+  if (refusal?.warning) warnings.push(refusal.warning);
+
+  const prefix = refusal && wished.own ? prefixOf(job, [], reader) : wished;
+  if (!prefix.own && !(await passesGuard(job, prefix.headers, clang, reader)))
+    return { preamble: "this SDK's headers compile differently when precompiled", notes, warnings };
+
+  const search = includePathOf(job.args);
+  const forced = forcedByUser(job).flatMap(
+    (name) => lookUp(name, ['.', ...search.quoted, ...search.angled], reader) ?? [],
+  );
+  const inToolchainLayers = prefix.own ? [] : prefix.headers;
+  const hasSuchLayers = inToolchainLayers.length > 0 || job.args.some((arg) => FORCED_WRAPPER.test(String(arg)));
+  const starts = hasSuchLayers || prefix.open.length > 0 ? [String(splitCc1(job).input), ...forced] : [];
+  const files = projectFiles(starts, search, toolchainFolders(job.args), reader);
+  const overload = hasSuchLayers ? await lateOverloadIn(files, job, inToolchainLayers, reader) : undefined;
+  if (overload) notes.push(`templates are not instantiated in the preamble: ${overload}`);
+  const header = wished.own ? undefined : worthPrecompiling(prefix, files, reader);
+  const advice = header && `adding '${header}' to \`precompile\` would save parsing it for each source`;
+  return { preamble: { ...prefix, instantiate: !overload }, notes, warnings, advice };
+}
+
+async function refuseOwnHeader(
+  job: Job,
+  prefix: FoundPrefix,
+  reader: Reader,
+): Promise<{ reason: string; warning?: string } | undefined> {
+  const { own, headers } = prefix;
+  if (!own) return { reason: 'the source starts with none of its headers' };
+  const obstacle = ownHeaderObstacle(job);
+  if (obstacle) return { reason: obstacle };
+  const { fault, read } = await guardOwnHeader(job, headers, own, reader);
+  if (fault === '') return { reason: `${own} does not compile alone` };
+  const reason = fault ?? noticedBy(prefix, read, reader);
+  if (reason === undefined) return undefined;
+  return { reason: `${normalize(own)}: ${reason}`, warning: fault && `${normalize(own)} is not precompiled: ${fault}` };
+}
