@@ -2,12 +2,13 @@
 
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { noOp, scale } from './overhead.js';
-import { racesFor, runRace } from './races.js';
+import { projectCourse, racesFor, smallCourse } from './courses.js';
+import { overhead, scale } from './overhead.js';
+import { runRace, SCCACHE, withCmake, withConfig } from './races.js';
 import { remoteCache } from './remote.js';
 import { drawChart, markdown, publish, raceRows } from './report.js';
 import { simulation } from './simulation.js';
-import { PLATFORMS } from './sources.js';
+import { cmakeLists, PLATFORMS, smallFiles } from './sources.js';
 import { watchMode } from './watch.js';
 
 const { values, positionals } = parseArgs({
@@ -16,46 +17,79 @@ const { values, positionals } = parseArgs({
     rounds: { type: 'string', default: '3' },
     only: { type: 'string' },
     project: { type: 'string' },
+    edit: { type: 'string', multiple: true, default: [] },
+    cmake: { type: 'string', multiple: true, default: [] },
+    target: { type: 'string', multiple: true, default: [] },
     quick: { type: 'boolean', default: false },
     write: { type: 'boolean', default: false },
   },
 });
-const options = { rounds: Number(values.rounds), exact: !values.quick, offloadJobs: false };
+const rounds = Number(values.rounds);
+const unlessQuick = (/** @type {string[]} */ ...names) => (values.quick ? [] : names);
 
-/** @type {Record<string, () => string[][] | Promise<string[][]>>} */
-const PARTS = { scale, watch: watchMode, remote: () => remoteCache(options.rounds), simulation };
-for (const [name, platform] of Object.entries(PLATFORMS)) {
-  PARTS[`${name}-noop`] = () => noOp(platform);
-  PARTS[name] = () => {
-    /** @type {import('./races.js').Results} */
-    const results = new Map();
-    const races = Object.entries(racesFor(platform)).filter(([race]) => values.only?.split(',').includes(race) ?? true);
-    // It needs the new offload driver, which Debian's HIP headers don't work with.
-    for (const [, race] of races) runRace(race, { ...options, offloadJobs: name === 'cuda' && !values.quick }, results);
-    if (values.write && name === 'hip')
-      drawChart(results, 'Times faster than Ninja with ccache: HIP, three archs, wall time');
-    return raceRows(results);
-  };
-}
-
-function ownProject() {
+/** @param {[import('./races.js').Course, import('./races.js').Entrants][]} races */
+function run(races) {
   /** @type {import('./races.js').Results} */
   const results = new Map();
-  const project = resolve(process.env.INIT_CWD ?? '', values.project ?? '');
-  runRace(
-    { project, course: ({ build }, record) => record(`Cold, ${project.split('/').at(-1)}`, build()) },
-    options,
-    results,
-  );
-  return raceRows(results);
+  for (const [course, entrants] of races) runRace(course, entrants, rounds, results);
+  return results;
 }
 
-for (const name of values.project ? ['project'] : positionals.length > 0 ? positionals : Object.keys(PARTS).sort()) {
-  const part = name === 'project' ? ownProject : PARTS[name];
-  if (!part || !(options.rounds >= 1)) {
-    console.error(
-      `Usage: npm run bench -- [${Object.keys(PARTS).sort().join('|')}]... [--rounds N] [--project DIR] [--quick] [--write]`,
-    );
+/**
+ * @param {import('./sources.js').Platform} platform
+ * @param {string[]} others
+ * @param {string[]} [names]
+ */
+function generated(platform, others, names = values.only?.split(',')) {
+  const races = Object.entries(racesFor(platform)).filter(([name]) => names?.includes(name) ?? true);
+  return run(races.map(([, { project, course }]) => [course, withConfig(project, others)]));
+}
+
+/** @type {Record<string, () => string[][] | Promise<string[][]>>} */
+const PARTS = {
+  hip() {
+    const results = generated(PLATFORMS.hip, unlessQuick('--exact'));
+    if (values.write) drawChart(results, 'Times faster than Ninja with ccache: HIP, three archs, wall time');
+    return raceRows(results);
+  },
+  // That flag needs the new offload driver, which Debian's HIP headers don't work with.
+  cuda: () => raceRows(generated(PLATFORMS.cuda, unlessQuick('--exact', '--offload-jobs'))),
+  nvcc: () =>
+    raceRows(
+      generated(PLATFORMS.nvcc, unlessQuick(SCCACHE, '--threads'), values.only?.split(',') ?? ['small', 'sort']),
+    ),
+  launcher() {
+    const { hip } = PLATFORMS;
+    const project = { ...cmakeLists(hip), ...smallFiles(hip, 13) };
+    const cmake = { args: ['-DCMAKE_CXX_COMPILER=clang++-19'], targets: [] };
+    return raceRows(run([[smallCourse(hip), withCmake(project, cmake, ['--preamble'])]]));
+  },
+  overhead,
+  scale,
+  watch: watchMode,
+  remote: () => remoteCache(rounds),
+  simulation,
+};
+
+function ownProject() {
+  const [folder = '', ...patches] = [values.project ?? '', ...values.edit].map((path) =>
+    resolve(process.env.INIT_CWD ?? '', path),
+  );
+  const entrants =
+    values.cmake.length > 0
+      ? withCmake(folder, { args: values.cmake, targets: values.target }, unlessQuick(SCCACHE))
+      : withConfig(folder, unlessQuick('--exact'));
+  return raceRows(run([[projectCourse(folder, patches), entrants]]));
+}
+
+for (const name of values.project
+  ? [positionals[0] ?? 'project']
+  : positionals.length > 0
+    ? positionals
+    : Object.keys(PARTS)) {
+  const part = values.project ? ownProject : PARTS[name];
+  if (!part || !(rounds >= 1)) {
+    console.error(`Usage: npm run bench -- [${Object.keys(PARTS).join('|')}]... [OPTIONS]; see docs/performance.md`);
     process.exit(2);
   }
   console.error(name);

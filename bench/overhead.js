@@ -1,33 +1,38 @@
 // The scenarios that measure our own work: no-ops and planning.
-import { Checkout } from './contenders.js';
+import { Checkout } from './checkout.js';
+import { recipeIn } from './contenders.js';
 import { measure, median } from './measure.js';
-import { config, manyFiles, smallFiles } from './sources.js';
+import { config, manyFiles, manyHeaders, PLATFORMS, smallFiles } from './sources.js';
 
 const TWO_ARCHS = ['gfx906', 'gfx90a'];
 const REPORT_MEMORY = `--import=data:text/javascript,${encodeURIComponent("process.on('exit',()=>console.error(process.resourceUsage().maxRSS))")}`;
 
-/**
- * @param {import('./sources.js').Platform} platform
- * @returns {string[][]}
- */
-export function noOp(platform) {
-  const checkout = new Checkout({ ...config(platform.archs.slice(0, 2)), ...smallFiles(platform, 99) });
-  checkout.offload(['build']);
-  const pairs = Array.from({ length: 21 }, () => ({
-    node: measure([process.execPath, '-e', '0'], checkout.root).wall,
-    ours: checkout.offload(['build']).wall,
-  }));
-  const ms = (/** @type {'node' | 'ours'} */ name) =>
-    `${Math.round(1000 * median(pairs.map((pair) => pair[name])))} ms`;
-  return [
-    ['Scenario', '`node -e 0`', 'offload', 'Ratio'],
-    [
-      `No-op, 100 ${platform.name} files, 2 archs`,
-      ms('node'),
-      ms('ours'),
-      `${median(pairs.map(({ node, ours }) => ours / node)).toFixed(1)}×`,
-    ],
-  ];
+/** @returns {string[][]} */
+export function overhead() {
+  const rows = [['Scenario', '`node -e 0`', 'offload', 'Ratio']];
+  /**
+   * @param {string} scenario
+   * @param {Checkout} checkout
+   * @param {string[]} args
+   */
+  function repeat(scenario, checkout, args) {
+    checkout.offload(args);
+    const pairs = Array.from({ length: 21 }, () => ({
+      node: measure([process.execPath, '-e', '0'], checkout.root).wall,
+      ours: checkout.offload(args).wall,
+    }));
+    const ms = (/** @type {'node' | 'ours'} */ name) =>
+      `${Math.round(1000 * median(pairs.map((pair) => pair[name])))} ms`;
+    rows.push([scenario, ms('node'), ms('ours'), `${median(pairs.map(({ node, ours }) => ours / node)).toFixed(1)}×`]);
+  }
+
+  const { hip } = PLATFORMS;
+  const single = new Checkout({ ...config(hip.archs), ...smallFiles(hip, 1) });
+  const [compile] = recipeIn(single, single.offload(['build', '--json']).stdout).compiles;
+  repeat('A launcher hit, a small HIP file, 3 archs', single, ['cc', ...(compile?.arguments ?? []), '-MD']);
+  repeat('No-op, 100 HIP files, 2 archs', new Checkout({ ...config(TWO_ARCHS), ...smallFiles(hip, 99) }), ['build']);
+  repeat('No-op, 5,000 headers in 100 include folders', new Checkout(manyHeaders(100, 50)), ['build']);
+  return rows;
 }
 
 /** @returns {string[][]} */

@@ -1,6 +1,6 @@
 // The scenarios with a server. It runs on this machine, so they show our own costs and not a network's.
 import { startWorker } from '../scripts/bazel-worker.js';
-import { Checkout } from './contenders.js';
+import { Checkout } from './checkout.js';
 import { median } from './measure.js';
 import { config, PLATFORMS, smallFiles } from './sources.js';
 

@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { median } from './measure.js';
-import { PEER } from './races.js';
+import { PEER, SCCACHE } from './races.js';
 
 /** @typedef {import('./races.js').Results} Results */
 
@@ -16,19 +16,35 @@ function speedup(times, name, clock) {
 
 /** @param {Results} results */
 export function raceRows(results) {
-  const others = Object.keys([...results.values()][0] ?? {}).filter((name) => name.startsWith('--'));
-  const rows = [['Scenario', PEER, 'offload', 'Wall', 'CPU', ...others.map((name) => `\`${name}\` wall, CPU`)]];
+  const others = Object.keys([...results.values()][0] ?? {}).filter((name) => name !== PEER && name !== 'offload');
+  const rows = [
+    [
+      'Scenario',
+      PEER,
+      'offload',
+      'Wall',
+      'CPU',
+      ...others.map((name) => (name === SCCACHE ? 'sccache wall' : `\`${name}\` wall, CPU`)),
+    ],
+  ];
   for (const [scenario, times] of results) {
     const seconds = (/** @type {string} */ name) =>
       `${median((times[name] ?? []).map(({ wall }) => wall)).toFixed(2)} s`;
     const ratios = (/** @type {string} */ name) =>
-      [speedup(times, name, 'wall'), speedup(times, name, 'cpu')].map((ratio) => `${ratio.toFixed(1)}×`);
+      [speedup(times, name, 'wall'), speedup(times, name, 'cpu')].map(
+        (ratio) => `${ratio.toFixed(ratio < 2 ? 2 : 1)}×`,
+      );
     rows.push([
       scenario,
       seconds(PEER),
       seconds('offload'),
       ...ratios('offload'),
-      ...others.map((name) => ratios(name).join(', ')),
+      // sccache compiles in a server, whose CPU time we don't see.
+      ...others.map((name) =>
+        ratios(name)
+          .slice(0, name === SCCACHE ? 1 : 2)
+          .join(', '),
+      ),
     ]);
   }
   return rows;
@@ -66,13 +82,13 @@ export function drawChart(results, title) {
   const bars = [...results]
     .map(([scenario, times]) => ({ scenario, ratio: speedup(times, 'offload', 'wall') }))
     .sort((a, b) => b.ratio - a.ratio);
-  const [left, top, step, width] = [290, 44, 26, 760];
+  const [left, top, step, width] = [330, 44, 26, 800];
   const unit = (width - left - 60) / Math.max(1, bars[0]?.ratio ?? 1);
   const bottom = top + step * bars.length;
   const shapes = bars.flatMap(({ scenario, ratio }, index) => {
     const [y, end] = [top + step * index, Math.round(left + ratio * unit)];
     return [
-      `<text x="${left - 10}" y="${y + 14}" text-anchor="end">${scenario}</text>`,
+      `<text x="${left - 10}" y="${y + 14}" text-anchor="end">${scenario.replaceAll('`', '')}</text>`,
       `<rect x="${left}" y="${y}" width="${end - left}" height="18" rx="2" fill="#2f81f7"/>`,
       `<text x="${Math.max(end, Math.round(left + unit)) + 6}" y="${y + 14}">${ratio.toFixed(1)}×</text>`,
     ];

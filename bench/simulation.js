@@ -2,7 +2,7 @@
 import { setImmediate as turn } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
-import { Checkout } from './contenders.js';
+import { Checkout } from './checkout.js';
 import { config, PLATFORMS, smallFiles, sortFile } from './sources.js';
 
 /** @typedef {{ id: string, source?: string, arch?: string, step: string, ms: number, after: string[] }} Recorded */
@@ -79,7 +79,6 @@ function bySource(jobs) {
 /** @returns {Promise<string[][]>} */
 export async function simulation() {
   const platform = PLATFORMS.hip;
-  if (!platform) return [];
   const checkout = new Checkout({ ...config(ARCHS), ...smallFiles(platform, 29), ...sortFile(platform, 0) });
   const lines = checkout.offload(['build', '--exact', '--json']).stdout.trim().split('\n');
   /** @type {Recorded[]} */

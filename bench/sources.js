@@ -1,29 +1,29 @@
 // The generated projects. Each is a map from a path to its text.
 
-/** @typedef {{ name: string, extension: string, runtime: string, archs: string[], extraArch: string, sortHeader: string, sortCall: string }} Platform */
+/** @typedef {{ name: string, extension: string, runtime: string, archs: string[], extraArch: string, sortHeader: string, sortCall: string, settings?: object }} Platform */
 /** @typedef {Record<string, string>} Files */
 
-/** @type {Record<'hip' | 'cuda', Platform>} */
-export const PLATFORMS = {
-  hip: {
-    name: 'HIP',
-    extension: 'hip',
-    runtime: 'hip/hip_runtime.h',
-    archs: ['gfx906', 'gfx90a', 'gfx1030'],
-    extraArch: 'gfx908',
-    sortHeader: 'rocprim/rocprim.hpp',
-    sortCall: 'rocprim::radix_sort_keys',
-  },
-  cuda: {
-    name: 'CUDA',
-    extension: 'cu',
-    runtime: 'cuda_runtime.h',
-    archs: ['sm_80', 'sm_86', 'sm_90'],
-    extraArch: 'sm_89',
-    sortHeader: 'cub/device/device_radix_sort.cuh',
-    sortCall: 'cub::DeviceRadixSort::SortKeys',
-  },
+/** @type {Platform} */
+const hip = {
+  name: 'HIP',
+  extension: 'hip',
+  runtime: 'hip/hip_runtime.h',
+  archs: ['gfx906', 'gfx90a', 'gfx1030'],
+  extraArch: 'gfx908',
+  sortHeader: 'rocprim/rocprim.hpp',
+  sortCall: 'rocprim::radix_sort_keys',
 };
+/** @type {Platform} */
+const cuda = {
+  name: 'CUDA',
+  extension: 'cu',
+  runtime: 'cuda_runtime.h',
+  archs: ['sm_80', 'sm_86', 'sm_90'],
+  extraArch: 'sm_89',
+  sortHeader: 'cub/device/device_radix_sort.cuh',
+  sortCall: 'cub::DeviceRadixSort::SortKeys',
+};
+export const PLATFORMS = { hip, cuda, nvcc: { ...cuda, name: 'nvcc', settings: { compilers: { cuda: 'nvcc' } } } };
 
 const OWN_HEADERS = 'array bitset chrono deque functional list map memory numeric set string tuple unordered_map'.split(
   ' ',
@@ -73,6 +73,28 @@ export function smallFiles({ runtime, extension }, count, distinct = false) {
 }
 
 /**
+ * The small files, behind a header as projects have them: a macro first, many standard headers, and functions of its own.
+ * @param {Platform} platform
+ * @param {number} count
+ * @returns {Files}
+ */
+export function heavyFiles({ runtime, extension }, count) {
+  const functions = Array.from(
+    { length: 200 },
+    (_, index) => `template <class T> __host__ __device__ T scaled${index}(T x) { return x * ${index} + sqrtf(x); }\n`,
+  );
+  const headers = includes(['algorithm', 'cmath', 'cstdio', 'vector', ...OWN_HEADERS]);
+  /** @type {Files} */
+  const files = {
+    ...MAIN,
+    'src/heavy.h': `#pragma once\n${includes([runtime])}#define WARP 32\n${headers}${functions.join('')}`,
+  };
+  for (let index = 0; index < count; index++)
+    files[`src/stencil${index}.${extension}`] = stencil(index, { header: 'heavy.h' });
+  return files;
+}
+
+/**
  * @param {Platform} platform
  * @param {number} revision Changes the host code alone.
  * @returns {Files}
@@ -104,13 +126,51 @@ export function manyFiles(count, extension) {
 }
 
 /**
- * @param {string[]} archs
+ * One source that includes every header of many folders.
+ * @param {number} folders
+ * @param {number} each
  * @returns {Files}
  */
-export function config(archs) {
+export function manyHeaders(folders, each) {
+  const names = Array.from({ length: folders * each }, (_, index) => `h${index}.h`);
+  const folderOf = (/** @type {number} */ index) => `include/part${Math.floor(index / each)}`;
+  return {
+    ...config([], { includes: [...new Set(names.map((_, index) => folderOf(index)))] }),
+    ...Object.fromEntries(names.map((name, index) => [`${folderOf(index)}/${name}`, `int f${index}();\n`])),
+    'src/main.cpp': includes(names) + MAIN['src/main.cpp'],
+  };
+}
+
+/**
+ * @param {string[]} archs
+ * @param {object} settings
+ * @returns {Files}
+ */
+export function config(archs, settings = {}) {
   const targets = { app: { kind: 'executable', sources: ['src/**/*.{hip,cu,cpp}'] } };
-  const text = JSON.stringify({ archs, targets });
+  const text = JSON.stringify({ archs, ...settings, targets });
   return {
     'offload.config.ts': `import { defineConfig } from 'offload-build';\nexport default defineConfig(${text});\n`,
   };
+}
+
+/**
+ * The CMake example's way to build HIP, for all sources in `src`.
+ * @param {Platform} platform
+ * @returns {Files}
+ */
+export function cmakeLists({ archs }) {
+  const text = `cmake_minimum_required(VERSION 3.21)
+project(app CXX)
+set(GPU_TARGETS ${archs.join(' ')} CACHE STRING "")
+find_path(ROCM include/hip/hip_runtime.h PATHS ENV ROCM_PATH /opt/rocm /usr NO_DEFAULT_PATH REQUIRED)
+find_path(LIBS ocml.bc PATHS \${ROCM} \${ROCM}/lib/\${CMAKE_LIBRARY_ARCHITECTURE} PATH_SUFFIXES amdgcn/bitcode REQUIRED)
+list(TRANSFORM GPU_TARGETS PREPEND --offload-arch= OUTPUT_VARIABLE ARCHS)
+file(GLOB KERNELS src/*.hip)
+set_source_files_properties(\${KERNELS} PROPERTIES LANGUAGE CXX
+  COMPILE_OPTIONS "-O3;-xhip;\${ARCHS};--rocm-path=\${ROCM};--rocm-device-lib-path=\${LIBS}")
+add_executable(app src/main.cpp \${KERNELS})
+target_link_libraries(app amdhip64)
+`;
+  return { 'CMakeLists.txt': text };
 }

@@ -3,7 +3,8 @@ import { spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { setTimeout as pause } from 'node:timers/promises';
-import { Checkout, ninja, OFFLOAD, recipeOf } from './contenders.js';
+import { Checkout, OFFLOAD } from './checkout.js';
+import { ninja, recipeIn } from './contenders.js';
 import { ENV, median } from './measure.js';
 import { config, manyFiles, PLATFORMS, smallFiles, stencil } from './sources.js';
 
@@ -49,7 +50,6 @@ async function startWatch(checkout) {
 export async function watchMode() {
   const rows = [['Scenario', 'Result']];
   const platform = PLATFORMS.hip;
-  if (!platform) return rows;
 
   const large = await startWatch(new Checkout({ ...config([]), ...manyFiles(1000, 'cpp') }));
   const delays = [];
@@ -61,7 +61,9 @@ export async function watchMode() {
   rows.push(['From a save to the first compiler process, 1,000 files', `${Math.round(median(delays))} ms`]);
 
   const project = { ...config(['gfx90a']), ...smallFiles(platform, 3) };
-  const [ours, peer] = [await startWatch(new Checkout(project)), ninja(project, recipeOf(project))];
+  const model = new Checkout(project);
+  const peer = ninja(project, recipeIn(model, model.offload(['build', '--json']).stdout));
+  const ours = await startWatch(new Checkout(project));
   peer.build();
   /** @type {{ peer: number, ours: number }[]} */
   const times = [];

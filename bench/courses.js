@@ -1,0 +1,88 @@
+// The scenarios in which we run beside Ninja with ccache.
+import { basename } from 'node:path';
+import { measure } from './measure.js';
+import { config, heavyFiles, smallFiles, sortFile, stencil } from './sources.js';
+
+/** @typedef {import('./races.js').Course} Course */
+/** @typedef {import('./races.js').Race} Race */
+/** @typedef {import('./sources.js').Platform} Platform */
+
+/**
+ * @param {Platform} platform
+ * @returns {Course}
+ */
+export function smallCourse({ archs, extraArch, extension }) {
+  return ({ checkout, build }, record) => {
+    record('Cold, 13 small files', build());
+    checkout.write({ [`src/stencil0.${extension}`]: stencil(0, { weight: 3 }) });
+    record('Edit a kernel', build());
+    record('Drop an arch', build(archs.slice(1)));
+    record('Add a fourth arch', build([...archs, extraArch]));
+  };
+}
+
+/**
+ * @param {Platform} platform
+ * @returns {Record<string, Race>}
+ */
+export function racesFor(platform) {
+  const { archs, extension, settings } = platform;
+  const configured = (more = {}) => config(archs, { ...settings, ...more });
+  /** @type {(scenario: string) => Course} */
+  const cold =
+    (scenario) =>
+    ({ build }, record) =>
+      record(scenario, build());
+  return {
+    small: { project: { ...configured(), ...smallFiles(platform, 13) }, course: smallCourse(platform) },
+    debug: {
+      project: { ...configured({ flags: { compile: ['-g'] } }), ...smallFiles(platform, 13) },
+      course: cold('Cold, 13 small files with `-g`'),
+    },
+    distinct: {
+      project: { ...configured(), ...smallFiles(platform, 13, true) },
+      course: cold('Cold, no two files with the same includes'),
+    },
+    heavy: {
+      project: { ...configured({ precompile: ['src/heavy.h'] }), ...heavyFiles(platform, 13) },
+      course({ checkout, build }, record) {
+        record('Cold, 13 files with a heavy header in `precompile`', build());
+        checkout.write({ [`src/stencil0.${extension}`]: stencil(0, { weight: 3, header: 'heavy.h' }) });
+        record('Edit a kernel in one of those', build());
+      },
+    },
+    first: { project: { ...configured(), ...smallFiles(platform, 1) }, course: cold('One file, the very first build') },
+    probed: {
+      project: { ...configured(), ...smallFiles(platform, 1) },
+      course({ checkout, build }, record) {
+        // It probes and plans, and runs no job.
+        checkout.offload(['build', '--dry-run']);
+        record('One file, toolchain already probed', build());
+      },
+    },
+    sort: {
+      project: { ...configured(), ...sortFile(platform, 0) },
+      course({ checkout, build }, record) {
+        record('Cold, one file with a radix sort', build());
+        checkout.write(sortFile(platform, 1));
+        record('Edit host code beside a radix sort', build());
+      },
+    },
+  };
+}
+
+/**
+ * A cold build of the user's own project, and one after each patch.
+ * @param {string} folder
+ * @param {string[]} patches
+ * @returns {Course}
+ */
+export function projectCourse(folder, patches) {
+  return ({ checkout, build }, record) => {
+    record(`Cold, ${basename(folder)}`, build());
+    for (const patch of patches) {
+      measure(['git', 'apply', patch], checkout.root);
+      record(basename(patch).replace(/\.\w+$/, ''), build());
+    }
+  };
+}
