@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { type Arg, digestOfJson, type Reader, type Trace, under } from '@offload/plugin';
 import { findFlag } from '../command/args.ts';
@@ -46,19 +46,25 @@ export async function traceCompile(compile: Compile, reader: Reader): Promise<Tr
   // System headers get a list of their own, which is scanned once and shared by all jobs that read the same ones.
   const system = [...new Set(read.filter((path) => isWithin(path, search.system)))].sort();
   const systemId = digestOfJson(system);
-  const shared = await reader.remember(['headers', family, search, systemId], (reader) =>
-    survey(textsOf(system, reader), { ...compile, read: system }, reader),
-  );
+  const surveySystem = (reader: Reader): Promise<Survey> =>
+    reader.remember(['headers', family, search, systemId], (reader) =>
+      survey(textsOf(system, reader), { ...compile, read: system }, reader),
+    );
+  const shared = await surveySystem(reader);
   const ownFiles = [...new Set(read)].filter((path) => !isWithin(path, search.system));
   const texts = [...textsOf(ownFiles, reader), [COMMAND_LINE, commandLineOf(args)] as Text];
   const own = survey(texts, compile, reader);
 
   const lookups = new Lookups(search, read, reader);
   for (const folder of shared.computing) lookups.noteComputed(folder, ownFiles.slice(compile.generated ? 0 : 1));
-  const mentions: Mentions = async (word) => [
-    ...mentionsIn(texts, word),
-    ...(await reader.remember(['mentions', word, systemId], (reader) => mentionsIn(textsOf(system, reader), word))),
-  ];
+  const systemMentions: Mentions = (word) =>
+    reader.remember(['mentions', word, family, search, systemId], async (reader) => {
+      // The survey's list has these files. A second one would be loaded and checked by every no-op.
+      await surveySystem(reader);
+      const unnoted = system.map((file): Text => [file, readFileSync(under(reader.root, file), 'utf8')]);
+      return mentionsIn(unnoted, word);
+    });
+  const mentions: Mentions = async (word) => [...mentionsIn(texts, word), ...(await systemMentions(word))];
   const { probes, unknown } = await findProbes([...shared.probes, ...own.probes], mentions);
   for (const probe of probes) {
     const askers = probe.asker === undefined && probe.quoted ? read : [probe.asker ?? ''];

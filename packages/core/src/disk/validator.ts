@@ -79,7 +79,8 @@ export class Validator {
     if (known?.revision === revision) return known.change;
     const facts = this.facts(list);
     if (!facts) return {};
-    const [path, was] = facts.find(([path, fact]) => this.#files.fact(path) !== fact) ?? [];
+    // Destructuring here makes V8 optimise the loop, which costs a small no-op more than the loop itself.
+    const [path, was] = facts.find((entry) => this.#files.fact(entry[0]) !== entry[1]) ?? [];
     const change = path === undefined ? undefined : { path, was, now: this.#files.fact(path) };
     this.#verdicts.set(list, { revision, change });
     return change;
