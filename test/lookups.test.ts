@@ -78,6 +78,14 @@ describe.each(COMPILERS)('with %s', (compiler) => {
     ]);
   });
 
+  test('a missing system folder that becomes a link moves its twin back on the search path', async () => {
+    const files = { 'src/m.c': `#include <v.h>\n${MAIN}`, 'a/v.h': '#define V 1', 'b/v.h': '#define V 2' };
+    await follow(compiler, files, { compile: ['-Ia', '-Ib', '-isystem', 'later'] }, [
+      ['true', 1],
+      ['ln -s a later', 2],
+    ]);
+  });
+
   test.each(['.INCBIN \\"d.bin\\"', '.inc" "bin \\"d.bin\\"'])('the input of %s is seen', async (directive) => {
     const source = `__asm__(".data\\nblob: ${directive}\\n.text");\nextern char blob[];\n#define V blob[0]\n${MAIN}`;
     await follow(compiler, { 'src/m.c': source }, {}, [

@@ -4,7 +4,8 @@ export const MACROS = `#define TEXT(x) #x
 #define PASTE(a, b) a##b
 `;
 
-const macro = (value) => `#undef HEADER\n#define HEADER ${value}\n`;
+/** A pasted name has a macro of its own, or a probe of a plain one would make its source always run. */
+const macro = (name, value) => `#undef ${name}\n#define ${name} ${value}\n`;
 /** After this, the header's name is nowhere in the text. */
 function pasted(header) {
   const name = header.slice(1, -1).replace(/(\w)(\w*)\.h$/, 'PASTE($1,$2).h');
@@ -21,8 +22,8 @@ export const INCLUDES = {
   'continued line': (word, header) => `#${word} \\\n ${header}\n`,
   'continued words': (word, header) => `#${split(word)} ${split(header)}\n`,
   digraph: (word, header) => `%:${word} ${header}\n`,
-  macro: (word, header) => `${macro(header)}#${word} HEADER\n`,
-  pasting: (word, header) => `${macro(pasted(header))}#${word} HEADER\n`,
+  macro: (word, header) => `${macro('HEADER', header)}#${word} HEADER\n`,
+  pasting: (word, header) => `${macro('PASTED', pasted(header))}#${word} PASTED\n`,
 };
 
 /** The same for the `#if` of a `__has_include` or its kin. The word itself is never pasted: docs/cache.md has that limit. */
@@ -32,7 +33,7 @@ export const PROBES = {
   'continued line': (word, header) => `#if ${word} \\\n (${header})\n`,
   'continued words': (word, header) => `#if ${split(word)}(${split(header)})\n`,
   digraph: (word, header) => `%:if ${word}(${header})\n`,
-  macro: (word, header) => `${macro(header)}#if ${word}(HEADER)\n`,
+  macro: (word, header) => `${macro('HEADER', header)}#if ${word}(HEADER)\n`,
   wrapped: (word, header) => `#undef HAS\n#define HAS(x) ${word}(x)\n#if HAS(${header})\n`,
-  pasting: (word, header) => `${macro(pasted(header))}#if ${word}(HEADER)\n`,
+  pasting: (word, header) => `${macro('PASTED', pasted(header))}#if ${word}(PASTED)\n`,
 };

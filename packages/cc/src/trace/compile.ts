@@ -153,8 +153,8 @@ function survey(texts: readonly Text[], { search, read, family, generated }: Com
 
 /** Notes which files and folders are one and the same, where the compiler acts on that. */
 function noteIdentities(once: readonly string[], { search, family }: Compile, reader: Reader): void {
-  // Of two names for one folder, the search path keeps one.
-  const folders = [...new Set([...search.quoted, ...search.angled])].filter((path) => reader.peek(path) === 'other');
+  // Of two names for one folder, the search path keeps one. A missing folder may become such a name.
+  const folders = [...new Set([...search.quoted, ...search.angled])].filter((path) => reader.exists(path));
   if (folders.length > 1) reader.dependOnIdentity('same file', folders);
 
   const byContent = new Map<string, Set<string>>();
