@@ -36,7 +36,7 @@ export async function gccLink(
       step: 'link',
       helpers,
       args: [...line.args, '-Xlinker', ['--dependency-file=', { temp: DEPFILE }]],
-      inputs: gccInputs(words, output, reader),
+      inputs: [...gccInputs(words, output, reader), ...(await gcc.linkSpecs(routed.compiler))],
       outputs: [],
       writes: [output],
       depfile: DEPFILE,

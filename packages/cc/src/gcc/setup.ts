@@ -15,6 +15,12 @@ const SIDE_FILES =
 const HIDDEN_INPUTS = /^-(?:fprofile-use|fauto-profile|fplugin|I=|I-$)/;
 const LAYOUT = /^-(?:m32|m64|-sysroot|isysroot|nostdinc|B|stdlib=)/;
 const LAYOUT_OPTION = /^-(?:-sysroot|isysroot|B)$/;
+/** The files that say what a runtime's flag adds to a link. */
+const RUNTIME_SPECS = {
+  'libgomp.spec': /^-f(?:openmp$|openacc$|tree-parallelize-loops=)/,
+  'libsanitizer.spec': /^-fsanitize=/,
+  'libitm.spec': /^-fgnu-tm$/,
+};
 
 /** Why a command's result can't be cached. With `untracked`, we can't even tell what it reads. */
 export function gccObstacle(args: readonly string[], reader: Reader): Obstacle | undefined {
@@ -60,6 +66,13 @@ export class Gcc {
     ]);
     const plugin = lookUp('liblto_plugin.so', [...this.#prefixes(), ...wrappers.map(dirname)], this.#reader);
     return [...(plugin ? [plugin] : []), ...wrappers, ...others];
+  }
+
+  async linkSpecs(args: readonly string[]): Promise<string[]> {
+    const folders = await this.libraryFolders();
+    return Object.entries(RUNTIME_SPECS).flatMap(
+      ([name, flag]) => (findFlag(args, flag) && lookUp(name, folders, this.#reader)) || [],
+    );
   }
 
   /** Nothing for a compiler that only takes GCC's options, or for a clang with config files. */
