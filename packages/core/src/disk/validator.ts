@@ -79,6 +79,7 @@ export class Validator {
     if (known?.revision === revision) return known.change;
     const facts = this.facts(list);
     if (!facts) return {};
+    // Destructuring here makes V8 optimise these loops, which costs a small no-op more than the loops themselves.
     this.#files.expectAbsent(facts.filter((entry) => entry[1] === ABSENT).map((entry) => entry[0]));
     const [path, was] = facts.find((entry) => this.#files.fact(entry[0]) !== entry[1]) ?? [];
     const change = path === undefined ? undefined : { path, was, now: this.#files.fact(path) };
