@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync, symlinkSync } from 'node:fs';
+import { chmodSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { TRIED } from '../packages/clang/src/rewrites/preamble-guard.ts';
 import {
@@ -130,10 +130,10 @@ cudaTest('a source that mentions __CUDA_ARCH_LIST__ follows the list of archs', 
 describe('the preamble', () => {
   const ONE_ARCH = { archs: ['gfx90a'] };
   const preambles = ({ ran }) => ran.filter((job) => job.startsWith('preamble')).length;
-  const precompiled = (box, { events }) =>
+  const precompiled = ({ events }) =>
     events
       .filter((event) => event.step === 'preamble' && event.arch && event.type === 'job-start')
-      .flatMap(({ command }) => box.read(command.at(-1)).match(/(?<=<).*(?=>)/g) ?? []);
+      .flatMap(({ command }) => readFileSync(command.at(-1), 'utf8').match(/(?<=<).*(?=>)/g) ?? []);
 
   test.each([
     [
@@ -168,11 +168,11 @@ describe('the preamble', () => {
       'vendor/thrust/own.h': 'int own();',
     };
     const box = tinyProject(files, { ...ONE_ARCH, flags: { hip: [...TINY, '-isystem', 'vendor'] } });
-    expect(precompiled(box, await box.build())).toEqual(expected);
+    expect(precompiled(await box.build())).toEqual(expected);
     expect(await box.differencesFromClang()).toEqual([]);
   });
 
-  test('is shared by sources, kept with the checkout, and made only when a job must run', async () => {
+  test('is shared by sources and checkouts, and made only when a job must run', async () => {
     const top = '#include <stdint.h>\n';
     const box = tinyProject({ 'src/a.hip': top + kernel('a'), 'src/b.hip': top + kernel('b') }, ONE_ARCH);
     expect(preambles(await box.build())).toBe(2);
@@ -184,11 +184,11 @@ describe('the preamble', () => {
     await box.output(['mv', box.root, `${box.root}-moved`]);
     box.root += '-moved';
     box.write({ 'src/a.hip': top + kernel('a', '4') });
-    expect(preambles(await box.build())).toBe(2);
+    expect(preambles(await box.build())).toBe(0);
     expect(box.digests()).toEqual(await box.cleanDigests());
   });
 
-  test.each([[['-g']], [['-Xarch_host', '-fsanitize=undefined', '-Xarch_device', '-Rpass=none']]])(
+  test.each([[['-g', '-fdebug-macro']], [['-Xarch_host', '-fsanitize=undefined', '-Xarch_device', '-Rpass=none']]])(
     'is off under %j',
     async (flags) => {
       const box = tinyProject(

@@ -8,7 +8,7 @@ export interface Declarations {
 }
 
 const NOT_CODE =
-  /\/\/(?:\\\r?\n|.)*|\/\*[\s\S]*?\*\/|R"(\w*)\([\s\S]*?\)\1"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'|^[ \t]*#[ \t]*(?!define|[ \t]).*|\\$/gm;
+  /\/\/(?:\\\r?\n|.)*|\/\*[\s\S]*?\*\/|R"(\w*)\([\s\S]*?\)\1"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'|^[ \t]*#[ \t]*(?:define[ \t]+\w+(?:\([^)]*\))?|.*)|\\$/gm;
 const SDK = '(std|__gnu_cxx|thrust|cub|hipcub|rocprim|cuda|nvcuda|cooperative_groups|hip_impl)';
 const REOPENS = new RegExp(
   String.raw`\bnamespace\s+${SDK}\b[\w\s:]*\{|>\s*(?:struct|class)\s+(?:::)?${SDK}::|\b(THRUST|CUB)_NAMESPACE_BEGIN\b`,

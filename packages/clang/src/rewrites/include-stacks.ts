@@ -1,12 +1,18 @@
-import type { FoundPrefix, Inclusion } from '@offload/cc';
+import type { Inclusion } from '@offload/cc';
 import type { Job, Reader } from '@offload/plugin';
 import { spelledSearchPath, splitCc1 } from '../driver/cc1.ts';
 import { HERE } from './own-header.ts';
 import { ownHeaderOf, PCH_SOURCE, prefixOf } from './preamble.ts';
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: clang's colours
-const STACK = /((?:In file included from .*:\d+:\n)+)(?=(?:\x1b\[[\d;]*m)*(.*?):\d+:)/g;
+const COLOR = String.raw`(?:\x1b\[[\d;]*m)*`;
+/** The start of a message: its include stack, and its headline as far as the kind. */
+const MESSAGE = new RegExp(
+  String.raw`(?<=^${COLOR})((?:In file included from .*:\d+:\n)*)(${COLOR}([^\s\x1b].*?):\d+:(?:\d+:)? ${COLOR}(warning|note|remark): )`,
+  'gm',
+);
 const FRAME = /In file included from (.*):(\d+):\n/g;
+/** In the messages of a project's header, this stands for the way by which a source includes it. */
+const WAY_TO_OWN: Inclusion = { file: PCH_SOURCE, line: 0 };
 /** Clang drops such a step from the paths in a precompiled header. */
 const DOT = /(?:^|\/)\.(?:\/|$)/;
 
@@ -15,27 +21,41 @@ const DOT = /(?:^|\/)\.(?:\/|$)/;
  * the source's own includes there. What it can't mend still names the preamble, so the job falls back.
  */
 export function withPlainIncludeStacks(stderr: string, job: Job, reader: Reader): string {
-  if (!stderr || !job.aid || job.args.includes('-emit-pch')) return stderr;
+  if (stderr === '') return stderr;
+  if (job.speaksFirst)
+    return withStacks(stderr, (frames, file) =>
+      frames[0]?.file === '<built-in>' || (frames.length === 0 && file !== splitCc1(job).input)
+        ? frames
+        : [WAY_TO_OWN, ...frames],
+    );
+  if (!job.aid || job.args.includes('-emit-pch')) return stderr;
+
   const own = ownHeaderOf(job);
-  const prefix = prefixOf(job, own ? [own] : [], reader);
+  const { headers, chains } = prefixOf(job, own ? [own] : [], reader);
   const { quoted, angled } = spelledSearchPath(job.args);
   const isSpeltAlike = own !== undefined && ![own, ...quoted, ...angled].some((path) => DOT.test(path));
-  const text = isSpeltAlike ? stderr.replaceAll(`${HERE}/`, '') : stderr;
-
-  return text.replace(STACK, (stack, _, file: string) => {
-    const frames = [...stack.matchAll(FRAME)].map(([, file = '', line]) => ({ file, line: Number(line) }));
-    const plain = frames[0]?.file === splitCc1(job).input ? plainFrames(frames, file, prefix) : undefined;
-    return plain?.map(({ file, line }) => `In file included from ${file}:${line}:\n`).join('') ?? stack;
+  return withStacks(isSpeltAlike ? stderr.replaceAll(`${HERE}/`, '') : stderr, (frames, file) => {
+    const last = frames.findLastIndex((frame) => `/${frame.file}`.endsWith(`/${PCH_SOURCE}`));
+    if (last < 0 && frames[0]?.file !== splitCc1(job).input) return frames;
+    const inner = frames.slice(Math.max(last, 0) + 1);
+    const isInOwn = frames[last]?.line === WAY_TO_OWN.line || (inner[0]?.file ?? file) === own;
+    const chain = chains.get((isInOwn ? own : headers[(frames[last]?.line ?? 0) - 1]) ?? '');
+    return chain ? [...chain, ...inner] : frames;
   });
 }
 
-function plainFrames(
-  frames: Inclusion[],
-  file: string,
-  { headers, own, chains }: FoundPrefix,
-): Inclusion[] | undefined {
-  const last = frames.findLastIndex((frame) => frame.file.endsWith(`/${PCH_SOURCE}`));
-  const isInOwn = (frames[last + 1 || 1]?.file ?? file) === own;
-  const chain = chains.get((isInOwn ? own : headers[(frames[last]?.line ?? 0) - 1]) ?? '');
-  return chain && [...chain, ...frames.slice(last + 1 || 1)];
+/** Replaces each include stack. Like clang, it gives none for a note, or where the last message had the same. */
+function withStacks(text: string, replace: (frames: Inclusion[], file: string) => Inclusion[]): string {
+  const stacks = new Map<string, string>();
+  let lastFile = '';
+  return text.replace(MESSAGE, (_, stack: string, headline: string, file: string, kind: string) => {
+    const isSameFile = file === lastFile;
+    lastFile = file;
+    if (stack === '' && (isSameFile || kind === 'note')) return headline;
+    const frames = [...stack.matchAll(FRAME)].map(([, file = '', line]) => ({ file, line: Number(line) }));
+    const lines = replace(frames, file).map(({ file, line }) => `In file included from ${file}:${line}:\n`);
+    const isRepeat = isSameFile && stacks.get(file) === lines.join('');
+    stacks.set(file, lines.join(''));
+    return (isRepeat ? '' : lines.join('')) + headline;
+  });
 }

@@ -49,6 +49,11 @@ const OWN_FLAGS =
 const ARCH_OPTIONS = ['-target-cpu', '-target-feature', '-aux-target-cpu', '-aux-target-feature', '-tune-cpu'];
 const ARCH_FLAGS = /^-D__CUDA_ARCH_LIST__=/;
 
+/** A header without its source has these warnings, which `-Werror` must not make errors. */
+const ALONE = ['unused', 'unused-template', 'unused-member-function', 'undefined-internal', 'undefined-inline'].map(
+  (name) => `-Wno-${name}`,
+);
+
 interface Verdict {
   faithful: boolean;
   /** The options under which the headers had errors. */
@@ -116,13 +121,19 @@ export async function guardOwnHeader(
   return reader.remember(
     ['header verdict', identity, job.env, splitCc1(job).language, keyed, wrapperOf(job), headers, own],
     async (reader) => {
-      const { failedWith, differs, warning, read } = await compareBothWays(job, options, headers, own, reader);
+      const { failedWith, differs, warning, read } = await compareBothWays(
+        job,
+        [...options, ...ALONE],
+        headers,
+        own,
+        reader,
+      );
       const inProject = read.filter((path) => !isWithin(path, toolchainFolders(job.args)));
       const fault =
         faultInText(own, inProject, reader) ??
         (failedWith && '') ??
         (differs && `it compiles differently when precompiled: see ${differs}`) ??
-        (warning && `it has a warning, which only a plain compile shows in the source's context: ${warning}`);
+        (warning && `it warns differently when precompiled: ${warning}`);
       return { fault, read: inProject };
     },
   );
@@ -137,7 +148,7 @@ export async function namesCalledIn(job: Job, headers: readonly string[], reader
     ['names called', identity, job.env, splitCc1(job).language, keyed, wrapperOf(job), headers],
     (reader) =>
       withHeaders(job, options, headers, undefined, reader, async ({ folder, including, compile, note }) => {
-        const text = await compile(...including, '-E', '-P', '-w', '-o', '-', ...listingIn(`${folder}/d`));
+        const text = await compile([...including, '-E', '-P', '-w', '-o', '-', ...listingIn(`${folder}/d`)]);
         succeeded(text);
         await note(`${folder}/d`);
         return [...new Set(text.stdout.match(/(?<![\w.]|::|->)(?!__)\w+(?=\s*\()/g))].join(' ');
@@ -164,7 +175,7 @@ interface HeadersAlone {
   folder: string;
   /** The options that force clang's wrapper in. */
   including: string[];
-  compile(...args: string[]): Promise<Outcome>;
+  compile(args: string[], instead?: string): Promise<Outcome>;
   /** Notes what a compile read, and gives it. */
   note(depfile: string): Promise<string[]>;
 }
@@ -182,15 +193,21 @@ function withHeaders<T>(
   return inPrivateFolder((folder) => {
     const source = `${folder}/prefix.h`;
     writeFileSync(source, includeLines(headers));
-    const argsWith = (...args: string[]): string[] => [...options, ...args, '-x', splitCc1(job).language, source];
+    const argsWith = (args: string[], input = source): string[] => [
+      ...options,
+      ...args,
+      '-x',
+      splitCc1(job).language,
+      input,
+    ];
     return work({
       folder,
       including,
-      compile: (...args) => reader.run([job.tool, ...argsWith(...args)], { env }),
+      compile: (args, instead) => reader.run([job.tool, ...argsWith(args, instead)], { env }),
       async note(depfile) {
         const listed = parseDepfile(existsSync(depfile) ? readFileSync(depfile, 'utf8') : '');
         const read = listed.filter((path) => !path.startsWith(`${folder}/`));
-        const args = argsWith(...including, ...(own ? ['-include', own] : []));
+        const args = argsWith([...including, ...(own ? ['-include', own] : [])]);
         const search = includePathOf(args);
         for (const name of headers) lookUp(name, search.angled, reader);
         await traceCompile({ args, env, search, read, family: 'clang' }, reader);
@@ -203,6 +220,7 @@ function withHeaders<T>(
 interface Comparison extends Pick<Verdict, 'failedWith'> {
   /** A definition that is not the same both ways. */
   differs?: string | undefined;
+  /** A warning that only one way gives. */
   warning?: string | undefined;
   read: string[];
 }
@@ -220,22 +238,28 @@ function compareBothWays(
 ): Promise<Comparison> {
   return withHeaders(job, options, headers, own, reader, async ({ folder, including, compile, note }) => {
     const pch = `${folder}/prefix.pch`;
-    if (own) writeFileSync(`${folder}/before.h`, includeLines(headers));
-    const all = own ? [...including, '-include', `${folder}/before.h`, '-include', own] : including;
-    const instantiating = own ? [] : ['-fpch-instantiate-templates'];
-    const [plain, made] = await Promise.all([
-      compile(...all, '-w', ...TO_TEXT),
-      compile(...all, ...instantiating, '-emit-pch', '-o', pch, ...listingIn(`${folder}/d`)),
-    ]);
+    const making = ['-emit-pch', '-o', pch, ...listingIn(`${folder}/d`)];
+    const before = [...including, '-include', `${folder}/before.h`];
+    writeFileSync(`${folder}/before.h`, includeLines(headers));
+    const [plain, made] = await Promise.all(
+      own
+        ? [compile([...before, '-include', own, ...TO_TEXT]), compile([...before, ...making], own)]
+        : [compile([...including, ...TO_TEXT]), compile([...including, '-fpch-instantiate-templates', ...making])],
+    );
     const compiled = [plain, made].map(succeeded).every(Boolean);
     const read = await note(`${folder}/d`);
     if (!compiled) return { failedWith: options, read };
 
-    const precompiled = await compile('-include-pch', pch, '-w', ...TO_TEXT);
+    const precompiled = await compile(['-include-pch', pch, ...TO_TEXT]);
     if (!succeeded(precompiled)) return { failedWith: options, read };
-    const warning = /(?<=warning: ).*/.exec(stripVTControlCharacters(made.stderr))?.[0];
+    const [expected, given] = [warningsIn(plain.stderr), warningsIn(made.stderr + precompiled.stderr)];
+    const warning = [...expected, ...given].find((text) => !expected.includes(text) || !given.includes(text));
     return { differs: firstDifference(precompiled.stdout, plain.stdout), warning, read };
   });
+}
+
+function warningsIn(stderr: string): string[] {
+  return stripVTControlCharacters(stderr).match(/(?<=warning: ).*/g) ?? [];
 }
 
 /** A failure is an answer only if clang read all the code, and found errors in it. */

@@ -177,6 +177,7 @@ function precompile(job: Job, below: Job | undefined, more: Arg[], includes: str
     outputs: [PCH],
     depfile,
     aid: below,
+    speaksFirst: own !== undefined,
     responseFile: true,
     effort: 1000,
   };

@@ -18,18 +18,20 @@ export interface Aid {
   folder: string;
   /** What it read. */
   reads: Digest[];
-  /** What it printed, or why it failed. An aid with something to say is not used. */
+  /** Why it is not used: it failed, or printed something that it may not. */
   objection: string;
+  /** What it printed, if it speaks first. */
+  said?: string | undefined;
   /** Why another try may go differently, so that nothing which follows from this one may be kept. */
   volatile?: string | undefined;
   /** Whether its outputs, or those below it, have since been evicted or made anew. */
   isLost(): boolean;
 }
 
-type Made = Pick<Aid, 'reads' | 'objection' | 'volatile'>;
+type Made = Pick<Aid, 'reads' | 'objection' | 'said' | 'volatile'>;
 
 interface SavedAid extends Made {
-  /** That of the code which amended its outputs, if any did. */
+  /** That of the code which amended its outputs or reworded its messages, if any did. */
   version?: string | undefined;
   /** What it read, its tool, its outputs, its depfile and the outputs of the aid below it. */
   lists: [Digest, Facts][];
@@ -137,13 +139,14 @@ export class Aids {
       try {
         // Other builds change these folders.
         for (const path of filesOf(job, folder)) checkout.files.forget(path);
-        const { reads, objection, volatile } =
+        const { reads, objection, said, volatile } =
           this.#load(folder) ?? (await this.#make(job, named, folder, below, maker));
         const signature = signatureOf(outputs);
         return {
           folder,
           reads: [...reads, ...(objection ? [] : (below?.reads ?? []))],
           objection,
+          said,
           volatile: volatile ?? below?.volatile,
           isLost: () => signatureOf(outputs) !== signature || below?.isLost() === true,
         };
@@ -184,7 +187,13 @@ export class Aids {
     reader.depend(...filesOf(job, folder), ...(job.aid?.outputs ?? []).map((name) => `${below?.folder}/${name}`));
     reader.adopt(record.reads);
     const lists = reader.reads().map((list): [Digest, Facts] => [list, validator.facts(list) ?? []]);
-    const saved: SavedAid = { version: job.amend && version, reads: record.reads, objection: record.stderr, lists };
+    const printed = job.speaksFirst ? { objection: '', said: record.stderr } : { objection: record.stderr };
+    const saved: SavedAid = {
+      version: job.amend || job.speaksFirst ? version : undefined,
+      reads: record.reads,
+      ...printed,
+      lists,
+    };
     if (!volatile && !below?.volatile) writeAtomically(`${folder}/record`, seal(saved));
     if (dirname(folder) === aidsDir)
       this.#scope.machine.cache.store?.grew(storeEntries(folder).reduce((sum, { bytes }) => sum + bytes, 0));

@@ -325,7 +325,12 @@ class JobRun {
       if (aid.reads.length > 0 && !aid.volatile) this.#keep(parts, record);
       return { status: 1, ms: 0, memory: 0, record };
     }
-    const executed = await this.#execute(job, { folder: temps.folder, aidFolder: aid?.folder, declared });
+    const executed = await this.#execute(job, {
+      folder: temps.folder,
+      aidFolder: aid?.folder,
+      aidSaid: aid?.said,
+      declared,
+    });
     const { record, ms, memory, remote } = executed;
     // The trace notes what the aid read as it is now, which a watch may have seen change.
     const outdated = aid && this.#scope.checkout.validator.firstChange(aid.reads);
@@ -369,7 +374,7 @@ class JobRun {
 
   async #execute(
     job: Job,
-    place: Pick<Execution, 'folder' | 'aidFolder' | 'declared'>,
+    place: Pick<Execution, 'folder' | 'aidFolder' | 'aidSaid' | 'declared'>,
     label = this.#label(job),
     named = job,
   ): Promise<Executed> {

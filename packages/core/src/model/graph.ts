@@ -50,6 +50,8 @@ export interface Job {
    * serves each whose folders hold no file that it would have read.
    */
   portableArgs?: Arg[];
+  /** For an aid: what it prints is no objection to it, but the start of what each job that uses it prints. */
+  speaksFirst?: boolean;
   /**
    * A quicker job with the same inputs, whose first output decides this job's. If that is as in an earlier run, this job
    * is a hit. It is a waste on a miss, so it is used only for a job whose first output has `fromBytes` or more.

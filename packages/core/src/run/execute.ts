@@ -28,6 +28,8 @@ export interface Execution {
   /** Where its temps lie. The inputs among them are in place. */
   folder: string;
   aidFolder?: string | undefined;
+  /** Goes before what the process prints. */
+  aidSaid?: string | undefined;
   hooks: Hooks;
   /** What its key was made from, to be checked again after the run. */
   declared: Digest[];
@@ -76,7 +78,7 @@ export async function execute(site: Site, execution: Execution): Promise<Execute
 export async function conclude(site: Site, execution: Execution, ended: Ended): Promise<Executed> {
   const { job, folder } = execution;
   const { stdout, stderr, start, ...measured } = ended;
-  const record: JobRecord = { ...emptyRecord(), stdout, stderr };
+  const record: JobRecord = { ...emptyRecord(), stdout, stderr: (execution.aidSaid ?? '') + stderr };
   record.stderr = record.stderr.replaceAll(`${folder}/`, '').replaceAll(`${fromRoot(site.root, folder)}/`, '');
   const complaint = complaintAbout(ended, job, folder);
   if (complaint) record.stderr += `error: ${basename(job.tool)} ${complaint}\n`;
