@@ -1,4 +1,7 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { constants } from 'node:os';
+import { errorCode } from '../disk/atomic.ts';
 import type { Outcome } from '../model/reader.ts';
 import { killTree, peakMemory } from './process-tree.ts';
 
@@ -6,6 +9,8 @@ export interface ProcessOptions {
   argv: readonly string[];
   cwd: string;
   env: Record<string, string>;
+  /** For output whose bytes must all be kept. */
+  encoding?: 'latin1' | undefined;
   signal?: AbortSignal;
 }
 
@@ -19,35 +24,34 @@ const SAMPLE_MS = 200;
 const CANNOT_START = 127;
 
 /** Runs one process to its end. Aborting kills it and all that it started, and then throws. */
-export async function runProcess({ argv, cwd, env, signal }: ProcessOptions): Promise<Measured> {
-  const { execa } = await import('execa');
+export async function runProcess({ argv, cwd, env, encoding, signal }: ProcessOptions): Promise<Measured> {
   signal?.throwIfAborted();
   const [program = '', ...args] = argv;
   const start = performance.now();
-  const child = execa(program, args, {
-    cwd,
-    env,
-    extendEnv: false,
-    stdin: 'ignore',
-    reject: false,
-    stripFinalNewline: false,
-    cleanup: false,
-  });
-  const { pid } = child;
+  const result = { status: CANNOT_START, stdout: '', stderr: '', memory: 0 };
+  let pid: number | undefined;
   const kill = (): void => void (pid && killTree([pid]));
   signal?.addEventListener('abort', kill);
-  let memory = 0;
   const sampler = setInterval(() => {
-    if (pid) memory = Math.max(memory, peakMemory(pid));
+    if (pid) result.memory = Math.max(result.memory, peakMemory(pid));
   }, SAMPLE_MS);
 
-  const result = await child;
+  let killedBy: NodeJS.Signals | null = null;
+  try {
+    const child = spawn(program, args, { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
+    pid = child.pid;
+    // Without free descriptors there are no streams, and the error follows.
+    for (const name of ['stdout', 'stderr'] as const)
+      child[name]?.setEncoding(encoding ?? 'utf8').on('data', (text: string) => {
+        result[name] += text;
+      });
+    [result.status, killedBy] = await once(child, 'close');
+  } catch (error) {
+    result.stderr = `error: can't start ${program}: ${errorCode(error)}\n`;
+  }
   clearInterval(sampler);
   signal?.removeEventListener('abort', kill);
   signal?.throwIfAborted();
-
-  const ended = { stdout: result.stdout ?? '', stderr: result.stderr ?? '', ms: performance.now() - start, memory };
-  if (result.signal) return { ...ended, signal: result.signal, status: 128 + constants.signals[result.signal] };
-  if (result.exitCode !== undefined) return { ...ended, status: result.exitCode };
-  return { ...ended, status: CANNOT_START, stderr: `error: can't start ${program}: ${result.code}\n` };
+  const ended = { ...result, ms: performance.now() - start };
+  return killedBy ? { ...ended, signal: killedBy, status: 128 + constants.signals[killedBy] } : ended;
 }
