@@ -58,7 +58,8 @@ export function clangToolchain(
         ...(own ? deviceFlags(own, step) : []),
         ...['-c', source, '-o', output],
       ];
-      return invoke({ compiler, args, output, unit: { source, id }, precompile: own && step.precompile });
+      const wishes = own && { precompile: step.precompile, splitKernels: step.splitKernels };
+      return invoke({ compiler, args, output, unit: { source, id }, ...wishes });
     },
     link({ inputs, output, flags, compileFlags, cxx, rdc }) {
       const repeated = [

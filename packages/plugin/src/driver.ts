@@ -21,6 +21,8 @@ export interface CompilerCommand {
   unit?: { source: string; id: string };
   /** For a compile: the project's headers that may be precompiled. */
   precompile?: readonly string[] | undefined;
+  /** For a compile: code generation may be cached for groups of kernels. */
+  splitKernels?: boolean | undefined;
 }
 
 export type Compiler = [path: string, ...flags: string[]];

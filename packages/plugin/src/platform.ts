@@ -92,6 +92,8 @@ export interface CompileStep {
   flags: readonly string[];
   /** The project's headers that may be precompiled. */
   precompile?: readonly string[] | undefined;
+  /** Code generation may be cached for groups of kernels. */
+  splitKernels?: boolean | undefined;
   rdc: boolean;
   /** Compiles for this one arch. */
   arch?: string | undefined;

@@ -26,6 +26,8 @@ export interface Settings {
   flags?: Flags;
   /** Headers of the project, relative to the config, to precompile for the HIP and CUDA sources that start with one. */
   precompile?: readonly string[];
+  /** Caches AMD code generation for groups of kernels, so that an edit to one recompiles only its group. */
+  splitKernels?: boolean;
 }
 
 /** Sources with settings of their own. */

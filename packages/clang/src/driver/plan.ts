@@ -11,7 +11,7 @@ import { askDriverAboutUnit } from './shared-listing.ts';
 import { explore, trace } from './trace.ts';
 
 export async function planCommand(
-  { compiler, args, output, unit, env, exact, precompile }: DriverCommand,
+  { compiler, args, output, unit, env, exact, precompile, splitKernels }: DriverCommand,
   reader: Reader,
 ): Promise<Plan> {
   const argv = expandResponseFiles([...compiler, ...args], reader);
@@ -23,7 +23,7 @@ export async function planCommand(
   const obstacle = findObstacle(listing, argv.slice(1), driverEnv(env), reader);
   return obstacle
     ? plainPlan(argv, output, env, listing, obstacle, reader)
-    : planListing(listing, { env: driverEnv(env), exact, precompile }, reader);
+    : planListing(listing, { env: driverEnv(env), exact, precompile, splitKernels }, reader);
 }
 
 /** The one way from the driver's answer to jobs, for projects and for the launcher. */

@@ -2,6 +2,7 @@ import { includePathOf } from '@offload/cc';
 import type { DriverCommand, Job, Plan, Reader } from '@offload/plugin';
 import { splitCc1 } from '../driver/cc1.ts';
 import type { Listing } from '../driver/listing.ts';
+import { KERNEL_HOOKS, splitKernels } from '../kernels/index.ts';
 import { type Choice, choosePreamble } from './choose-preamble.ts';
 import { replaceSectionInFile } from './elf-section.ts';
 import { addFingerprint, DIGEST_IR, digestIr } from './fingerprint.ts';
@@ -14,12 +15,14 @@ import { applyRewrite, type Rewritten } from './rewrite.ts';
 import { compareCode } from './same-code.ts';
 import { stageDevice } from './staged-device.ts';
 
-export type Wishes = Pick<DriverCommand, 'exact' | 'precompile'>;
+export type Wishes = Pick<DriverCommand, 'exact' | 'precompile' | 'splitKernels'>;
 
 /** The code that rewritten jobs refer to. */
-export const REWRITE_HOOKS: Pick<Plan, 'builtIns' | 'compare'> = {
+export const REWRITE_HOOKS: Pick<Plan, 'builtIns' | 'compare' | 'divide'> = {
+  ...KERNEL_HOOKS,
   compare: compareCode,
   builtIns: {
+    ...KERNEL_HOOKS.builtIns,
     [EMBED]: replaceSectionInFile,
     [RESPELL]: ([depfile = '', source = '']) => void respellDepfile(depfile, source),
     // A job has one amendment, so this also does that of the job which it stands for.
@@ -34,13 +37,14 @@ export const REWRITE_HOOKS: Pick<Plan, 'builtIns' | 'compare'> = {
 export async function rewrite(
   jobs: Job[],
   listing: Listing,
-  { exact, precompile = [] }: Wishes,
+  { exact, precompile = [], splitKernels: byKernel }: Wishes,
   reader: Reader,
 ): Promise<{ jobs: Job[]; notes: string[]; warnings: string; volatile?: string | undefined }> {
   const notes = new Set<string>();
   if (!jobs.some(isOffloadCompile)) return { jobs, notes: [], warnings: '' };
   const split = applyRewrite('the host split', jobs, splitHost, notes);
   const staged = applyRewrite('the staged device compile', split, stageDevice, notes);
+  const divided = byKernel ? splitKernels(staged, listing.version ?? 0, exact, notes) : staged;
 
   const choices = new Map<string, Choice>();
   const none = (reason: string): Choice => ({ preamble: reason, notes: [], warnings: [] });
@@ -68,7 +72,7 @@ export async function rewrite(
     const { preamble, advice } = (isOffloadCompile(job) && choices.get(choiceId(job))) || {};
     return typeof preamble === 'object' ? usePreamble({ ...job, advice }, preamble) : preamble;
   };
-  const precompiled = applyRewrite('the preamble', staged, withPreamble, notes);
+  const precompiled = applyRewrite('the preamble', divided, withPreamble, notes);
   const rewritten = applyRewrite('the fingerprint', precompiled, addFingerprint, notes);
 
   const all = [...choices.values()];

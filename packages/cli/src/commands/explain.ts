@@ -30,15 +30,24 @@ function explain({ due, jobs, lastRan, notes }: CommandExplanation): string[] {
     return [
       lastRan.length > 0 ? 'is up to date; it last ran because' : 'is up to date',
       ...reasons(lastRan, archs),
+      ...subjects(lastRan, 'ran'),
       ...notes,
     ];
-  const planned = jobs.flatMap(({ status, step, arch, reason = '' }) =>
-    status === 'planned' ? { step, arch, reason } : [],
+  const planned = jobs.flatMap(({ status, step, arch, subject, reason = '' }) =>
+    status === 'planned' ? { step, arch, subject, reason } : [],
   );
   if (planned.length === 0) return ['will be restored from the cache', due, ...notes];
   // For a source that always runs, the jobs know only that they are not cached.
   const unsaid = planned.some(({ reason }) => reason.includes('not in the cache')) ? [due] : [];
-  return ['will run because', ...unsaid, ...reasons(planned, archs), ...notes];
+  return ['will run because', ...unsaid, ...reasons(planned, archs), ...subjects(planned, 'will run'), ...notes];
+}
+
+/** A line for each step that works on only some of the source. */
+function subjects(jobs: readonly PastJob[], verb: string): string[] {
+  return [...new Set(jobs.flatMap(({ step, subject }) => (subject ? step : [])))].map((step) => {
+    const own = jobs.flatMap((job) => (job.step === step && job.subject?.split(', ')) || []);
+    return `${step} ${verb} for ${[...new Set(own)].sort().join(', ')}`;
+  });
 }
 
 /** A line for each reason, with the archs that it holds for, and its steps. Mere consequences come last. */

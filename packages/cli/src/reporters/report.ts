@@ -48,7 +48,7 @@ export function formatReport({ summary, spans }: Timeline): string {
 
   const lanes = grouped(spans, (span) => span.lane).map(([, inLane]) => {
     const blocks = inLane.map((span) => {
-      const title = `${describeJob(span.job)}: ${time(duration([span]))}\n${span.job.reason ?? ''}`;
+      const title = `${describeJob(span.job)}: ${time(duration([span]))}\n${[span.job.subject, span.job.reason].filter(Boolean).join('\n')}`;
       const place = `left:${percent(span.start, end)};width:${percent(duration([span]), end)};background:${color(archOf(span))}`;
       return `<div${span.critical ? ' class="critical"' : ''} style="${place}" title="${text(title)}"></div>`;
     });
@@ -74,6 +74,7 @@ export function formatReport({ summary, spans }: Timeline): string {
   }
   const byTime = (keyOf: (span: Span) => string): [string, Span[]][] =>
     grouped(spans, keyOf).sort(([, a], [, b]) => duration(b) - duration(a));
+  const subjects = byTime(({ job }) => (job.subject ? `${job.source}: ${job.subject}` : '')).filter(([name]) => name);
   const critical = spans.filter((span) => span.critical);
   const sourceOf = ({ job }: Span): string =>
     job.source ?? (job.step === 'preamble' ? 'preambles' : `${job.step} ${job.target}`);
@@ -98,6 +99,7 @@ ${table(
   `Critical path: ${time(duration(critical))}`,
   critical.map((span) => [describeJob(span.job), [span]]),
 )}
+${subjects.length > 0 ? table('subjects', 'Time by group of kernels', subjects) : ''}
 ${table('archs', 'Time by arch', byTime(archOf))}
 ${table('sources', 'Time by source', byTime(sourceOf))}
 </div></html>

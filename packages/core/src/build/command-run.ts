@@ -8,6 +8,7 @@ import { remainingPaths } from '../run/scheduler.ts';
 import type { CommandHistory, CommandRecord } from '../store/state.ts';
 import { aidNames } from './aids.ts';
 import { deliver } from './deliver.ts';
+import { type Divided, type Settle, settleDivided } from './division.ts';
 import {
   type Attempt,
   type JobContext,
@@ -106,6 +107,7 @@ class CommandRun {
   readonly #printed: Printed[] = [];
   readonly #events: JobEvent[] = [];
   readonly #attempts: Attempt[] = [];
+  readonly #divided = new Map<Job, Divided>();
   #failure: Failure | undefined;
   #lastJob: string | undefined;
 
@@ -131,18 +133,25 @@ class CommandRun {
     } finally {
       this.#temps.remove();
     }
+    const divided = this.#stages.flatMap(({ jobs }) => jobs.flatMap((job) => this.#divided.get(job) ?? []));
     const result: CommandResult = {
       status: this.#failure ? 'failed' : this.#events.some(({ status }) => status === 'planned') ? 'planned' : 'built',
       jobs: this.#events,
       diagnostics: foldDiagnostics(this.#printed),
       notice: this.#stages.find((plan) => plan.notice)?.notice,
       plain: this.#stages.find((plan) => plan.plain)?.plain,
-      notes: this.#stages.flatMap((plan) => plan.notes ?? []),
+      notes: [
+        ...this.#stages.flatMap((plan) => plan.notes ?? []),
+        ...new Set(divided.flatMap(({ note }) => note ?? [])),
+      ],
       reusableWhile: outputs && this.#isReusable() ? this.#reader.reads() : undefined,
       failure: this.#failure,
       lastJob: this.#lastJob,
       unsteady: this.#attempts.flatMap(({ unsteady }) => unsteady ?? []),
-      mismatches: this.#attempts.flatMap(({ mismatches }) => mismatches),
+      mismatches: [
+        ...this.#attempts.flatMap(({ mismatches }) => mismatches),
+        ...divided.flatMap(({ mismatch }) => mismatch ?? []),
+      ],
     };
     return dryRun
       ? result
@@ -220,8 +229,12 @@ class CommandRun {
         after: makers.length > 0 ? makers.flatMap((maker) => ids[maker] ?? []) : earlier,
         pendingInput: follows ? FOLLOWS.pending : this.#pendingReason(),
       };
-      const result = await settleJob(this.#context, order);
-      this.#absorb(result, order);
+      const divided = job.divider && (await settleDivided(this.#context, order, job.divider, this.#settle));
+      if (divided) {
+        this.#divided.set(job, divided);
+        ids[index] = divided.result.event.id;
+      }
+      const result = divided?.result ?? (await this.#settle(order));
       if (result.event.status === 'failed') observer.failed();
       return result;
     };
@@ -237,6 +250,17 @@ class CommandRun {
     this.#lastJob = ids.at(-1) ?? this.#lastJob;
   }
 
+  readonly #settle: Settle = async (order) => {
+    const result = await settleJob(this.#context, order);
+    this.#absorb(result, order);
+    return result;
+  };
+
+  /** Those of all stages, with a divided job's pieces in its place. */
+  #jobs(): Job[] {
+    return this.#stages.flatMap((plan) => plan.jobs.flatMap((job) => this.#divided.get(job)?.jobs ?? job));
+  }
+
   /** Takes in what a job found out, and offers its outputs to the jobs that follow. */
   #absorb({ job, event, record, attempts }: JobResult, order: JobOrder): void {
     this.#attempts.push(...attempts);
@@ -249,6 +273,7 @@ class CommandRun {
       if (!blob) continue;
       const restore = async (): Promise<void> => {
         if (await this.#context.scope.machine.cache.restore(blob, `${temps.folder}/${name}`)) return;
+        if (this.#context.dryRun) return;
         rerun ??= this.#rerun({ ...order, job }, event);
         await rerun;
         await temps.place(name);
@@ -262,8 +287,9 @@ class CommandRun {
     if (!result) return;
     const { run, ...known } = result;
     const ran = run && { ...run, ranAt: this.#openedAt };
+    const { step, arch, subject } = job;
     const name = nameOf(job);
-    this.#history[name] = { ...this.#history[name], step: job.step, arch: job.arch, ...known, ...ran };
+    this.#history[name] = { ...this.#history[name], step, arch, subject, ...known, ...ran };
   }
 
   async #rerun(order: JobOrder, hit: JobEvent): Promise<void> {
@@ -296,7 +322,7 @@ class CommandRun {
   #record(outputs: string[], { diagnostics, notice }: CommandResult): CommandRecord {
     const { command, recipe } = this.#order;
     const { scope } = this.#context;
-    const jobs = this.#stages.flatMap((plan) => plan.jobs);
+    const jobs = this.#jobs();
     // A reader of their own, since the plan's may have seen them as they were before.
     const delivered = newReader(scope);
     delivered.depend(...outputs);
@@ -321,7 +347,7 @@ class CommandRun {
 
   /** Without the jobs that the command no longer has. */
   #ownHistory(): CommandHistory {
-    const names = new Set(this.#stages.flatMap((plan) => plan.jobs.flatMap(withFallbacks).map(nameOf)));
+    const names = new Set(this.#jobs().flatMap(withFallbacks).map(nameOf));
     return { jobs: Object.fromEntries(Object.entries(this.#history).filter(([name]) => names.has(name))) };
   }
 }

@@ -42,7 +42,7 @@ export interface JobOrder {
   after: string[];
   /** In a dry run, says which input would be made first. */
   pendingInput?: string | undefined;
-  temps: Pick<Temps, 'folder' | 'has' | 'get' | 'place' | 'makeFolder'>;
+  temps: Pick<Temps, 'folder' | 'has' | 'get' | 'place' | 'makeFolder' | 'give'>;
   /** The digest of the files that the command's inputs name without holding. */
   indirect: string;
   history: Readonly<CommandHistory['jobs']>;
@@ -88,6 +88,11 @@ const DIFFERS_FROM_CACHE = {
 
 export function jobId(command: Command, job: Job): string {
   return `${command.outputs[0]}: ${nameOf(job)}`;
+}
+
+export function labelOf(command: Command, job: Job): JobLabel {
+  const { arch, step, subject } = job;
+  return { id: jobId(command, job), target: command.target, source: command.source, arch, step, subject };
 }
 
 /** Finds a job's result in the cache, or runs it. */
@@ -433,7 +438,6 @@ class JobRun {
   }
 
   #label(job: Job): JobLabel {
-    const { command } = this.#order;
-    return { id: jobId(command, job), target: command.target, source: command.source, arch: job.arch, step: job.step };
+    return labelOf(this.#order.command, job);
   }
 }

@@ -7,6 +7,8 @@ export interface JobLabel {
   arch?: string;
   /** What the job does: `compile`, `link` and so on. */
   step: string;
+  /** What it works on, if that is less than the whole source: some kernels, say. */
+  subject?: string;
 }
 
 /** A job's process starts. A job that needs none has no such event. */

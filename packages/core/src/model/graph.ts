@@ -17,6 +17,8 @@ export interface Job {
   /** What the job does, in a word or two: `compile`, `link`. */
   step: string;
   arch?: string;
+  /** What it works on, if that is less than its command's source. */
+  subject?: string;
   /** The program's path. Its content and its shared libraries are part of the key. */
   tool: string;
   /** `tool` names one of the plan's `builtIns` instead. */
@@ -69,6 +71,11 @@ export interface Job {
     /** The two make the same bytes, so a job that fell back last time may go there at once. */
     sameBytes?: boolean;
   };
+  /**
+   * A job with the same inputs, whose first output says how to do this one's work in pieces. The plan's `divide` reads
+   * that. It is cached like any job, so a hit finds the pieces without dividing again.
+   */
+  divider?: Job;
   /** The tool expands `@file`, so a long command line may go through one. */
   responseFile?: boolean;
   /** It runs in the scratch folder and gets its temps' bare names, for a tool that records them. It can name no other file. */
@@ -116,6 +123,18 @@ export interface Relocation {
   relocate(places: ReadonlyMap<string, string>, reader: Reader): Job | undefined;
 }
 
+/** One job's work, as jobs that are known only once its divider has run. If one fails or prints, the whole job runs. */
+export interface Division {
+  /** Each is `given` its input, and none waits for another. */
+  pieces: Job[];
+  /** Makes the whole job's outputs from theirs. */
+  join: Job;
+  /** Starts the note that says why the whole job ran after all. */
+  otherwise: string;
+  /** In a build that verifies, the whole job runs too. This says how the first outputs of the two differ. */
+  compare(joined: Buffer, whole: Buffer): { message: string; fix: string } | undefined;
+}
+
 /** The code that a plan's jobs refer to. It holds for the plans that follow through `next` too. */
 export interface Hooks {
   /** Finds out what a job with a `depfile` read. */
@@ -124,6 +143,8 @@ export interface Hooks {
   explore?(job: Job, run: Run, reader: Reader): void;
   /** In a build that verifies: how the code of a job differs from its last fallback's. Their arguments are all text. */
   compare?(job: Job, plain: Job, reader: Reader): Promise<string | undefined>;
+  /** Reads the output of a job's `divider`. A text is a note that says why the job runs whole. */
+  divide?(job: Job, output: Buffer): Division | string;
   /** Nothing for a job that must run on this machine. */
   travel?(job: Job): Relocation | undefined;
   /** Steps that are too small for a process. Each gets its job's arguments, and gives a message if it fails. */

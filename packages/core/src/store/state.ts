@@ -48,6 +48,7 @@ export interface State {
 export interface JobHistory {
   step: string;
   arch?: string;
+  subject?: string;
   key: KeyParts;
   reads: Digest[];
   /** The values of the variables that mattered. */

@@ -136,6 +136,7 @@ function settings(languages: string[]): Record<string, Schema> {
   return {
     includes: v.optional(list(text)),
     precompile: v.optional(list(text)),
+    splitKernels: v.optional(v.boolean(expected('true or false'))),
     defines: v.optional(record(macroName, v.optional(macroValue), '{ SIZE: 64, FAST: true }')),
     flags: v.optional(object(Object.fromEntries(['compile', ...languages, 'link'].map((name) => [name, flagList])))),
   };

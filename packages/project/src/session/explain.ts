@@ -6,6 +6,7 @@ import { type Session, withSession } from './session.ts';
 export interface PastJob {
   step: string;
   arch?: string | undefined;
+  subject?: string | undefined;
   reason: string;
 }
 
@@ -89,5 +90,7 @@ function inSteadyOrder(jobs: readonly JobEvent[]): JobEvent[] {
 function lastRuns(log: BuildLog, command: Command): PastJob[] {
   const jobs = Object.values(log.history(command.outputs[0]).jobs);
   const latest = Math.max(...jobs.map(({ ranAt = 0 }) => ranAt));
-  return jobs.flatMap(({ step, arch, reason, ranAt }) => (reason && ranAt === latest ? { step, arch, reason } : []));
+  return jobs.flatMap(({ step, arch, subject, reason, ranAt }) =>
+    reason && ranAt === latest ? { step, arch, subject, reason } : [],
+  );
 }

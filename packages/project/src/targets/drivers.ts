@@ -23,7 +23,13 @@ export function invocationOf(command: DriverCommand, drivers: readonly Driver[])
   const argv = [...command.compiler, ...command.args];
   return {
     argv,
-    recipe: [argv, command.exact, command.precompile, drivers.map((driver) => driver.recipe?.(command) ?? driver.name)],
+    recipe: [
+      argv,
+      command.exact,
+      command.precompile,
+      command.splitKernels,
+      drivers.map((driver) => driver.recipe?.(command) ?? driver.name),
+    ],
     async plan(reader) {
       const plan = await firstAnswer(drivers, async (driver) => {
         const own = await driver.plan?.(command, reader);

@@ -49,6 +49,7 @@ interface Setup {
   toolchain: Toolchain;
   flags: string[];
   precompile: string[];
+  splitKernels: boolean | undefined;
 }
 
 /** Resolves one target's sources, settings and toolchains, and makes its commands for its kind. */
@@ -167,6 +168,7 @@ export class ResolvedTarget implements Target {
         id,
         flags: setup.flags,
         precompile: setup.precompile,
+        splitKernels: setup.splitKernels,
         rdc,
         arch,
       });
@@ -290,6 +292,7 @@ export class ResolvedTarget implements Target {
         ...compileFlags([...this.#layers(), ...groups], language, this.root),
       ],
       precompile: precompiledHeaders([...this.#layers(), ...groups], this.root),
+      splitKernels: [...this.#layers(), ...groups].findLast((layer) => layer.splitKernels !== undefined)?.splitKernels,
     };
   }
 
