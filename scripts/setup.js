@@ -12,6 +12,7 @@ const ALL = [
   ...HIP,
   ...llvm(22),
   'librocprim-dev',
+  'libamd-comgr-dev',
   'hipcc',
   'ccache',
   'ninja-build',

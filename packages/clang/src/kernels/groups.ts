@@ -3,7 +3,7 @@ import { attributesOf, type Global, isLocal, isUnnamed, plainName, Refusal } fro
 import type { References } from './references.ts';
 
 /** For each namespace. More would make an edit quicker, and a cold build slower: each group optimises its callees anew. */
-const GROUPS = Number(process.env.GROUPS_N ?? 8);
+const GROUPS = 16;
 
 /** Whether a variable is defined once, in a part of its own, and only declared in the kernels' parts. */
 export function isExported(global: Global): boolean {
