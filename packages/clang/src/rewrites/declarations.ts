@@ -8,21 +8,21 @@ export interface Declarations {
 }
 
 const NOT_CODE =
-  /\/\/(?:\\\r?\n|.)*|\/\*[\s\S]*?\*\/|R"(\w*)\([\s\S]*?\)\1"|"(?:\\.|[^"\\\n])*"|(?<!\w)'(?:\\.|[^'\\\n])*'|^[ \t]*#[ \t]*(?:define[ \t]+\w+(?:\([^)]*\))?|.*)|\\$/gm;
+  /\/\/(?:\\\r?\n|.)*|\/\*[\s\S]*?\*\/|R"(\w*)\([\s\S]*?\)\1"|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|(?<!\w)'(?:\\.|[^'\\\n])*'|^[ \t]*#[ \t]*(?:define[ \t]+\w+(?:\([^)]*\))?|.*)|\\$/gm;
 const SDK = '(std|__gnu_cxx|thrust|cub|hipcub|rocprim|cuda|nvcuda|cooperative_groups|hip_impl)';
 const REOPENS = new RegExp(
   String.raw`\bnamespace\s+${SDK}\b[\w\s:]*\{|>\s*(?:struct|class)\s+(?:::)?${SDK}::|\b(THRUST|CUB)_NAMESPACE_BEGIN\b`,
 );
-const FUNCTION = /(?<=[\w>*&]\s*)(?<!::\s*)\b(operator\b[^(;{]*|\w+)\s*\(((?:[^()]|\([^()]*\))*)\)/g;
+const FUNCTION = /\b(?<=[\w>*&] ?)(operator\b[^(]*|\w+) ?\(([^()]*(?:\([^()]*\)[^()]*)*)\)/g;
 const NO_FUNCTION =
-  /^(?:static_assert|decltype|sizeof|align\w+|noexcept|requires|if|for|while|switch|return|void|bool|int)$/;
+  /^(?:_\w+|static_assert|decltype|sizeof|align\w+|noexcept|requires|if|for|while|switch|return|void|bool|int)$/;
 const QUALIFIERS = /\b(?:const|volatile|struct|class|enum|typename|__restrict\w*)\b|=.*/gs;
 /** A call with only these has no namespace to look in. */
 const BUILT_IN =
   /^(?:void|bool|char|short|int|long|float|double|signed|unsigned|(?:std::)?(?:s?size|ptrdiff|u?int(?:\d+|ptr))_t)$/;
 
 export function declarationsIn(text: string): Declarations {
-  const code = text.replace(NOT_CODE, ' ');
+  const code = text.replace(NOT_CODE, ' ').replace(/\s+/g, ' ');
   const functions = globalScope(code)
     .split(';')
     .filter((declaration) => !/\b__global__\b/.test(declaration))
