@@ -51,6 +51,17 @@ describe.each(PLATFORMS)('the host split for $name', ({ test, clang, extension, 
   }
 });
 
+test.each([
+  ['clang++-19', [], false],
+  ['clang++-22', ['--no-offload-new-driver'], false],
+  ['clang++-19', ['--offload-compress'], true],
+])("%s %j gives clang's bundle (by its bundler: %s)", async (clang, flags, isStarted) => {
+  const archs = '--offload-arch=gfx90a:xnack+,gfx906';
+  const argv = [clang, ...TINY, ...flags, '-cuid=fixed', archs, '--offload-device-only', '-c', 'k.hip'];
+  const { jobs, steps } = await sameAsClang(sandbox({ 'gpu.h': PRELUDE, 'k.hip': kernel('a') }), argv);
+  expect([steps.includes('bundle'), jobs.some(({ step }) => step === 'bundle')]).toEqual([true, isStarted]);
+});
+
 describe('the staged device compile', () => {
   const command = ['clang++-19', ...TINY, '-cuid=fixed', '--offload-arch=gfx90a', '-c', 'k.hip'];
 

@@ -2,6 +2,7 @@ import { includePathOf } from '@offload/cc';
 import type { DriverCommand, Job, Plan, Reader } from '@offload/plugin';
 import { splitCc1 } from '../driver/cc1.ts';
 import type { Listing } from '../driver/listing.ts';
+import { BUNDLE, bundleInProcess, writeBundle } from './bundler.ts';
 import { type Choice, choosePreamble } from './choose-preamble.ts';
 import { replaceSectionInFile } from './elf-section.ts';
 import { addFingerprint, DIGEST_IR, digestIr } from './fingerprint.ts';
@@ -20,6 +21,7 @@ export type Wishes = Pick<DriverCommand, 'exact' | 'precompile'>;
 export const REWRITE_HOOKS: Pick<Plan, 'builtIns' | 'compare'> = {
   compare: compareCode,
   builtIns: {
+    [BUNDLE]: writeBundle,
     [EMBED]: replaceSectionInFile,
     [RESPELL]: ([depfile = '', source = '']) => void respellDepfile(depfile, source),
     // A job has one amendment, so this also does that of the job which it stands for.
@@ -39,7 +41,8 @@ export async function rewrite(
 ): Promise<{ jobs: Job[]; notes: string[]; warnings: string; volatile?: string | undefined }> {
   const notes = new Set<string>();
   if (!jobs.some(isOffloadCompile)) return { jobs, notes: [], warnings: '' };
-  const split = applyRewrite('the host split', jobs, splitHost, notes);
+  const bundled = await Promise.all(jobs.map((job) => bundleInProcess(job, reader)));
+  const split = applyRewrite('the host split', bundled, splitHost, notes);
   const staged = applyRewrite('the staged device compile', split, stageDevice, notes);
 
   const choices = new Map<string, Choice>();
