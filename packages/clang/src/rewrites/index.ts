@@ -3,6 +3,7 @@ import type { DriverCommand, Job, Plan, Reader } from '@offload/plugin';
 import { splitCc1 } from '../driver/cc1.ts';
 import type { Listing } from '../driver/listing.ts';
 import { KERNEL_HOOKS, splitKernels } from '../kernels/index.ts';
+import { BUNDLE, bundleInProcess, writeBundle } from './bundler.ts';
 import { type Choice, choosePreamble } from './choose-preamble.ts';
 import { replaceSectionInFile } from './elf-section.ts';
 import { addFingerprint, DIGEST_IR, digestIr } from './fingerprint.ts';
@@ -23,6 +24,7 @@ export const REWRITE_HOOKS: Pick<Plan, 'builtIns' | 'compare' | 'divide'> = {
   compare: compareCode,
   builtIns: {
     ...KERNEL_HOOKS.builtIns,
+    [BUNDLE]: writeBundle,
     [EMBED]: replaceSectionInFile,
     [RESPELL]: ([depfile = '', source = '']) => void respellDepfile(depfile, source),
     // A job has one amendment, so this also does that of the job which it stands for.
@@ -42,7 +44,8 @@ export async function rewrite(
 ): Promise<{ jobs: Job[]; notes: string[]; warnings: string; volatile?: string | undefined }> {
   const notes = new Set<string>();
   if (!jobs.some(isOffloadCompile)) return { jobs, notes: [], warnings: '' };
-  const split = applyRewrite('the host split', jobs, splitHost, notes);
+  const bundled = await Promise.all(jobs.map((job) => bundleInProcess(job, reader)));
+  const split = applyRewrite('the host split', bundled, splitHost, notes);
   const staged = applyRewrite('the staged device compile', split, stageDevice, notes);
   const divided = byKernel ? splitKernels(staged, listing.version ?? 0, exact, notes) : staged;
 
