@@ -61,7 +61,7 @@ describe("split kernels have clang's code, descriptors and variables", () => {
     { clang: 19, archs: ['gfx90a'], flags: ['-nogpuinc'] },
     { clang: 19, archs: ['gfx1030'], flags: [...TINY, '-O2', '-g'], without: ['printf'] },
     { clang: 22, archs: ['gfx906'], flags: [...TINY, '-g'], without: ['printf'] },
-    { clang: 22, archs: ['gfx90a'], flags: ['-nogpuinc'] },
+    { clang: 22, archs: ['gfx90a'], flags: ['-nogpuinc', '-mcode-object-version=4'] },
   ])('in generated sources: clang $clang, $archs, $flags', async ({ without, ...config }) => {
     const seed = SEED + config.clang + config.flags.length;
     const box = project({ ...generateKernels({ seed, sources: RUNS, count: 12, without }) }, config);
@@ -99,15 +99,15 @@ __attribute__((managed)) __device__ long managed = 3;
 __device__ __noinline__ long times(long x, long factor) { return x * factor; }
 __device__ long large(long *p) {
 #pragma unroll
-  for (int i = 0; i < 64; i++) p[i] = p[i + 1] * p[i + 2] + i;
+  for (int i = 0; i < 256; i++) p[i] = p[i + 1] * p[i + 2] + i;
   return *p;
 }
 ${pair('count', '*p = tally++')}${pair('point', '*p = long(table)')}${pair('say', '*p = long(words[*p])')}
-${pair('bump', '*p = instances<long>++ + managed++')}${pair('multiply', '*p = times(*p, 8)')}${pair('call', '*p = large(p)')}`,
+${pair('raise', '*p = instances<long>++ + managed++')}${pair('multiply', '*p = times(*p, 8)')}${pair('call', '*p = large(p)')}`,
     });
     const groups = subjects(await box.build());
     const together = (name) => groups.some((group) => group.includes(`${name}1`) && group.includes(`${name}2`));
-    expect(['count', 'say', 'multiply', 'point', 'bump', 'call'].filter(together)).toEqual(['count', 'say', 'multiply']);
+    expect(['count', 'say', 'multiply', 'point', 'raise', 'call'].filter(together)).toEqual(['count', 'say', 'multiply']);
     await expectClangsKernels(box);
   });
 });
@@ -155,19 +155,20 @@ describe('with splitKernels', () => {
   });
 
   test('--verify names a kernel whose code differs from the whole compile', async () => {
-    // Only the whole compile sees that every caller passes 5.
     const source = (second) => `${DEVICE_PRELUDE}
+__device__ long five() { return 5; }
 __device__ void spread(long *p, long step) {
 #pragma unroll
-  for (int i = 0; i < 64; i++) p[i] = p[i + 1] * step + p[i + 2];
+  for (int i = 0; i < 256; i++) p[i] = p[i + 1] * step + p[i + 2];
 }
 __global__ void add(long *p) { spread(p, 5); }
 __global__ void scale(long *p) { spread(p, ${second}); }
 __global__ void clear(long *p) { *p = 0; }
 `;
-    const box = project({ a: source('*p') });
+    const box = project({ a: source('5') });
     expect((await box.build(['--verify'])).ran).toContain('join src/a.hip gfx90a');
-    box.write({ 'src/a.hip': source('5') });
+    // Only the whole compile sees that this caller passes 5 too.
+    box.write({ 'src/a.hip': source('five()') });
     const { status, errors } = await box.tryBuild(['--verify']);
     expect(status).toBe(1);
     expect(errors[0].message).toMatch(/^split kernels differ from the whole compile's: add has \D+, scale has [^,]+$/);
@@ -179,10 +180,10 @@ __global__ void clear(long *p) { *p = 0; }
     expect(failed.diagnostics[0].text).toMatch(/^src\/a.hip:\d+:\d+: error: invalid instruction/);
     expect(failed.summary.jobs.failed).toBe(1);
 
-    box.write({ 'src/a.hip': three({ top: '[[gnu::warning("mind")]] __device__ __noinline__ void old() { asm("s_nop 0"); }', body: 'old();' }) });
+    box.write({ 'src/a.hip': three({ body: '\n#pragma clang loop unroll(full)\nwhile (*p) p += int(*p);' }) });
     const { diagnostics } = await box.build();
-    expect(diagnostics.map(({ text }) => text)).toEqual([expect.stringMatching(/^src\/a.hip:\d+:\d+: warning: .*mind/)]);
-    expect((await box.offload(['explain'])).stdout).toContain('splitKernels is off: a codegen job says "mind');
+    expect(diagnostics.map(({ text }) => text)).toEqual([expect.stringMatching(/^src\/a.hip:\d+:\d+: warning: loop not unrolled/)]);
+    expect((await box.offload(['explain'])).stdout).toContain('splitKernels is off: a codegen job says "');
   });
 });
 
@@ -208,19 +209,20 @@ describe('a source is compiled whole, and explain says why', () => {
       'the address of Shape::sides is taken',
     ],
     recursion: ['__device__ int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }', '*p = fib(*p);', 'fib is recursive'],
-    constructor: ['__attribute__((constructor)) __device__ void start() {}', '', 'it has device constructors'],
-    alias: ['extern "C" __device__ void real() {} __device__ void other() __attribute__((alias("real")));', '', 'other is an alias'],
+    constructor: ['struct Timer { int start; __device__ Timer() : start(LANE) {} }; __device__ Timer timer;', '', 'it has device constructors'],
+    alias: ['struct Box { __device__ Box(); }; __device__ Box::Box() {}', '', 'Box is an alias'],
     assembly: ['', 'asm(".set answer, 42");', 'scale has assembly with a directive or a symbol'],
     used: ['__attribute__((used)) __device__ void spare() {}', '', 'spare is marked as used'],
     section: ['__attribute__((section("own"))) __device__ int placed;', '', 'the variable placed has a section'],
     weak: ['__attribute__((weak)) __device__ int feeble;', '', 'the variable feeble is weak'],
     pointee: ['static __device__ int inner; __device__ int *outer = &inner;', 'inner++;', 'both a kernel and a variable refer to inner'],
-    buffered: ['', 'printf("%f", *p);', 'it uses buffered printf'],
+    marked: ['[[gnu::warning("mind")]] __device__ __noinline__ void old() { asm("s_nop 0"); }', 'old();', 'old is marked to give a message'],
+    buffered: ['extern "C" __device__ void *__printf_alloc(unsigned) { return 0; }', 'printf("%f", *p);', 'it uses buffered printf'],
   };
 
   test.each([19, 22])("for each hazard, to clang %i's bytes", async (clang) => {
     const sources = Object.entries(HAZARDS).map(([name, [top, body]]) => [name, three({ top, body })]);
-    const box = project(Object.fromEntries(sources), { clang, flags: [...TINY, '-mprintf-kind=buffered'] });
+    const box = project(Object.fromEntries(sources), { clang, flags: [...TINY, '-mprintf-kind=buffered', '-fgpu-allow-device-init'] });
     expect(subjects(await box.build())).toEqual([]);
     const explained = (await box.offload(['explain'])).stdout.split(/^(?=\S)/m);
     for (const [name, [, , reason]] of Object.entries(HAZARDS))

@@ -3,6 +3,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 const BUNDLE = '__CLANG_OFFLOAD_BUNDLE__';
+/** String literals are numbered within their module. */
+const STRING = /^(?:\.str|offload\.unnamed)/;
 const LISTER = `#include <amd_comgr.h>
 #include <stdio.h>
 static char bytes[1 << 24];
@@ -60,14 +62,14 @@ export async function readCodeObject(box, path) {
     const [start, offset] = sections.find(([start, , length]) => start > 0 && address >= start && address < start + length) ?? [];
     return file.subarray(offset + address - start, offset + address - start + size);
   };
-  const symbols = [...tables.split("'.symtab'")[1].matchAll(/: (\w{16}) +(\d+) (FUNC|OBJECT) +\w+ +(\w+) +\d+ (\S+)/g)].map(
-    ([, address, size, type, visibility, name]) => ({ address: hex(address), size: Number(size), type, visibility, name }),
-  );
+  const symbols = [...tables.split("'.symtab'")[1].matchAll(/: (\w{16}) +(\d+) (FUNC|OBJECT) +\w+ +\w+ +\d+ (\S+)/g)].map(
+    ([, address, size, type, name]) => ({ address: hex(address), size: Number(size), type, name }),
+  ).filter(({ name }) => !STRING.test(name));
   const instructions = [...listing.matchAll(/^\t(.*?) *\/\/ (\w+):/gm)].map(([, text, at]) => ({ text, at: hex(at) }));
 
   function describe(address) {
     const symbol = symbols.find((symbol) => address >= symbol.address && address < symbol.address + symbol.size);
-    if (symbol?.type === 'FUNC') return `{ ${codeOf(symbol).join('; ')} }`;
+    if (symbol?.type === 'FUNC' && address === symbol.address) return `{ ${codeOf(symbol).join('; ')} }`;
     return symbol ? `${symbol.name}+${address - symbol.address}` : bytesAt(address, 200).toString().split('\0')[0];
   }
   function codeOf({ address, size }) {
@@ -75,11 +77,11 @@ export async function readCodeObject(box, path) {
     return own.map(({ text, at }, index) => {
       if (own[index - 2]?.text.startsWith('s_getpc')) return text.replace(/\S+$/, 'HIGH');
       if (!own[index - 1]?.text.startsWith('s_getpc')) return text;
-      return text.replace(/\S+$/, (offset) => describe(at + (Number(offset) | 0)));
+      return text.replace(/\S+$/, (offset) => describe(at + (Number(/0x\w+/.exec(offset)) | 0)));
     });
   }
 
-  const notes = tables.split(/^ {2}- (?=\.a)/m).map((item) => item.split(/^amdhsa\./m)[0]);
+  const notes = tables.split(/^ {2}- (?=\.a)/m).slice(1).map((item) => item.split(/^amdhsa\./m)[0]);
   const kernels = {};
   for (const { name, address } of symbols.filter(({ name }) => name.endsWith('.kd'))) {
     const kernel = symbols.find((symbol) => `${symbol.name}.kd` === name);

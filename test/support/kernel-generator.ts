@@ -20,7 +20,7 @@ struct Pair { float first; int second; };
 __device__ float small(float x) { return x * x + 1; }
 __device__ float large(const float *p, float x) {
 #pragma unroll
-  for (int i = 0; i < 48; i++) x = x / (p[i] + i) + small(p[i + 1]);
+  for (int i = 0; i < 128; i++) x = x / (p[i] + i) + small(p[i + 1]);
   return x;
 }
 __attribute__((always_inline)) __device__ inline float wrapped(const float *p, float x) { return large(p + 1, x); }

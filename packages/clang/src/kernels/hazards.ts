@@ -1,4 +1,4 @@
-import { type Global, headerOf, isKernel, plainName, Refusal } from './ir.ts';
+import { attributesOf, type Global, headerOf, isKernel, plainName, Refusal } from './ir.ts';
 import type { References } from './references.ts';
 
 // A wrong split is silent on a GPU. So these are lists of what is known to be right, and all else is refused.
@@ -29,6 +29,9 @@ export function checkModule(references: References, live: ReadonlySet<Global>): 
   }
   for (const global of live) {
     checkAddresses(global, references);
+    // Clang drops such a message if the call has no position, and a part's calls have none.
+    if (global.kind === 'function' && attributesOf(references.module, global).includes('"dontcall-'))
+      throw new Refusal(`${plainName(global)} is marked to give a message where it is called`);
     if (global.kind === 'function' && global.isDefined) checkFunction(global);
   }
   checkForRecursion(live, references);
