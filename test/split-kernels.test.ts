@@ -50,7 +50,8 @@ async function expectClangsKernels(box) {
       [path, extractCodeObject(box, 'plain.o')].map((path) => readCodeObject(box, path)),
     );
     expect(ours).toEqual(theirs);
-    for (const { code, notes } of Object.values(ours.kernels)) expect([code.length > 0, typeof notes]).toEqual([true, 'string']);
+    for (const { code, notes } of Object.values(ours.kernels))
+      expect([code.length > 0, typeof notes]).toEqual([true, 'string']);
     split.push({ path, ...ours });
   }
   return split;
@@ -107,7 +108,11 @@ ${pair('raise', '*p = instances<long>++ + managed++')}${pair('multiply', '*p = t
     });
     const groups = subjects(await box.build());
     const together = (name) => groups.some((group) => group.includes(`${name}1`) && group.includes(`${name}2`));
-    expect(['count', 'say', 'multiply', 'point', 'raise', 'call'].filter(together)).toEqual(['count', 'say', 'multiply']);
+    expect(['count', 'say', 'multiply', 'point', 'raise', 'call'].filter(together)).toEqual([
+      'count',
+      'say',
+      'multiply',
+    ]);
     await expectClangsKernels(box);
   });
 });
@@ -133,7 +138,9 @@ describe('with splitKernels', () => {
     expect((await box.build()).ran.filter((job) => job.includes('gfx90a'))).toEqual(['parse src/a.hip gfx90a']);
 
     const files = readdirSync(box.cache, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-    const parts = files.map(({ parentPath, name }) => join(parentPath, name)).filter((path) => readFileSync(path).includes('offload-part'));
+    const parts = files
+      .map(({ parentPath, name }) => join(parentPath, name))
+      .filter((path) => readFileSync(path).includes('offload-part'));
     expect(parts).toHaveLength(1);
     rmSync(parts[0]);
     box.write({ build: null, 'src/a.hip': three() });
@@ -180,9 +187,15 @@ __global__ void clear(long *p) { *p = 0; }
     expect(failed.diagnostics[0].text).toMatch(/^src\/a.hip:\d+:\d+: error: invalid instruction/);
     expect(failed.summary.jobs.failed).toBe(1);
 
-    box.write({ 'src/a.hip': three({ body: '\n#pragma clang loop unroll(full)\nwhile (*p) p += int(*p);' }) });
+    box.write({
+      'src/a.hip': three({
+        body: '\n#pragma clang loop unroll(full)\nfor (int i = 0; i < *p; i++) p[i] += p[int(p[i])];',
+      }),
+    });
     const { diagnostics } = await box.build();
-    expect(diagnostics.map(({ text }) => text)).toEqual([expect.stringMatching(/^src\/a.hip:\d+:\d+: warning: loop not unrolled/)]);
+    expect(diagnostics.map(({ text }) => text)).toEqual([
+      expect.stringMatching(/^src\/a.hip:\d+:\d+: warning: loop not unrolled/),
+    ]);
     expect((await box.offload(['explain'])).stdout).toContain('splitKernels is off: a codegen job says "');
   });
 });
@@ -208,21 +221,44 @@ describe('a source is compiled whole, and explain says why', () => {
       'Shape shape; sink = long(&shape);',
       'the address of Shape::sides is taken',
     ],
-    recursion: ['__device__ int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }', '*p = fib(*p);', 'fib is recursive'],
-    constructor: ['struct Timer { int start; __device__ Timer() : start(LANE) {} }; __device__ Timer timer;', '', 'it has device constructors'],
+    recursion: [
+      '__device__ int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }',
+      '*p = fib(*p);',
+      'fib is recursive',
+    ],
+    constructor: [
+      'struct Timer { int start; __device__ Timer() : start(LANE) {} }; __device__ Timer timer;',
+      '',
+      'it has device constructors',
+    ],
     alias: ['struct Box { __device__ Box(); }; __device__ Box::Box() {}', '', 'Box is an alias'],
     assembly: ['', 'asm(".set answer, 42");', 'scale has assembly with a directive or a symbol'],
     used: ['__attribute__((used)) __device__ void spare() {}', '', 'spare is marked as used'],
     section: ['__attribute__((section("own"))) __device__ int placed;', '', 'the variable placed has a section'],
     weak: ['__attribute__((weak)) __device__ int feeble;', '', 'the variable feeble is weak'],
-    pointee: ['static __device__ int inner; __device__ int *outer = &inner;', 'inner++;', 'both a kernel and a variable refer to inner'],
-    marked: ['[[gnu::warning("mind")]] __device__ __noinline__ void old() { asm("s_nop 0"); }', 'old();', 'old is marked to give a message'],
-    buffered: ['extern "C" __device__ void *__printf_alloc(unsigned) { return 0; }', 'printf("%f", *p);', 'it uses buffered printf'],
+    pointee: [
+      'static __device__ int inner; __device__ int *outer = &inner;',
+      'inner++;',
+      'both a kernel and a variable refer to inner',
+    ],
+    marked: [
+      '[[gnu::warning("mind")]] __device__ __noinline__ void old() { asm("s_nop 0"); }',
+      'old();',
+      'old is marked to give a message',
+    ],
+    buffered: [
+      'extern "C" __device__ void *__printf_alloc(unsigned) { return 0; }',
+      'printf("%f", *p);',
+      'it uses buffered printf',
+    ],
   };
 
   test.each([19, 22])("for each hazard, to clang %i's bytes", async (clang) => {
     const sources = Object.entries(HAZARDS).map(([name, [top, body]]) => [name, three({ top, body })]);
-    const box = project(Object.fromEntries(sources), { clang, flags: [...TINY, '-mprintf-kind=buffered', '-fgpu-allow-device-init'] });
+    const box = project(Object.fromEntries(sources), {
+      clang,
+      flags: [...TINY, '-mprintf-kind=buffered', '-fgpu-allow-device-init'],
+    });
     expect(subjects(await box.build())).toEqual([]);
     const explained = (await box.offload(['explain'])).stdout.split(/^(?=\S)/m);
     for (const [name, [, , reason]] of Object.entries(HAZARDS))
@@ -234,19 +270,29 @@ describe('a source is compiled whole, and explain says why', () => {
     const cases = {
       rdc: [{ rdc: true }, 'the device compile is not staged'],
       unoptimised: [{ flags: { hip: ['-O0'] } }, 'the device compile is not staged'],
-      option: [{ flags: { hip: ['-mllvm', '-amdgpu-enable-lower-module-lds=0'] } }, '-amdgpu-enable-lower-module-lds=0'],
+      option: [
+        { flags: { hip: ['-mllvm', '-amdgpu-enable-lower-module-lds=0'] } },
+        '-amdgpu-enable-lower-module-lds=0',
+      ],
     };
-    const targets = Object.entries(cases).map(([name, [own]]) => [name, { kind: 'static', sources: ['src/*'], ...own }]);
+    const targets = Object.entries(cases).map(([name, [own]]) => [
+      name,
+      { kind: 'static', sources: ['src/*'], ...own },
+    ]);
     const box = project({ a: three() }, { targets: Object.fromEntries(targets) });
     const explained = (await box.offload(['explain'])).stdout.split(/^(?=\S)/m);
     for (const [name, [, reason]] of Object.entries(cases))
-      expect(explained.find((text) => text.startsWith(`src/a.hip (${name})`))).toContain(`splitKernels is off: ${reason}`);
+      expect(explained.find((text) => text.startsWith(`src/a.hip (${name})`))).toContain(
+        `splitKernels is off: ${reason}`,
+      );
   });
 
   test('with --exact, and a later setting turns it off', async () => {
     const box = project({ a: three() });
     expect((await box.offload(['explain', '--exact'])).stdout).toContain('splitKernels is off: the build is exact');
     expect(subjects(await box.build(['--exact']))).toEqual([]);
-    expect(subjects(await project({ a: three() }, { app: { kind: 'static', splitKernels: false } }).build())).toEqual([]);
+    expect(subjects(await project({ a: three() }, { app: { kind: 'static', splitKernels: false } }).build())).toEqual(
+      [],
+    );
   });
 });

@@ -59,12 +59,13 @@ export async function readCodeObject(box, path) {
   const hex = (text) => Number.parseInt(text, 16);
   const sections = [...tables.matchAll(/PROGBITS +(\w{16}) (\w+) (\w+)/g)].map((match) => match.slice(1).map(hex));
   const bytesAt = (address, size) => {
-    const [start, offset] = sections.find(([start, , length]) => start > 0 && address >= start && address < start + length) ?? [];
+    const [start, offset] =
+      sections.find(([start, , length]) => start > 0 && address >= start && address < start + length) ?? [];
     return file.subarray(offset + address - start, offset + address - start + size);
   };
-  const symbols = [...tables.split("'.symtab'")[1].matchAll(/: (\w{16}) +(\d+) (FUNC|OBJECT) +\w+ +\w+ +\d+ (\S+)/g)].map(
-    ([, address, size, type, name]) => ({ address: hex(address), size: Number(size), type, name }),
-  ).filter(({ name }) => !STRING.test(name));
+  const symbols = [...tables.split("'.symtab'")[1].matchAll(/: (\w{16}) +(\d+) (FUNC|OBJECT) +\w+ +\w+ +\d+ (\S+)/g)]
+    .map(([, address, size, type, name]) => ({ address: hex(address), size: Number(size), type, name }))
+    .filter(({ type, name }) => type === 'FUNC' || !STRING.test(name));
   const instructions = [...listing.matchAll(/^\t(.*?) *\/\/ (\w+):/gm)].map(([, text, at]) => ({ text, at: hex(at) }));
 
   function describe(address) {
@@ -81,13 +82,20 @@ export async function readCodeObject(box, path) {
     });
   }
 
-  const notes = tables.split(/^ {2}- (?=\.a)/m).slice(1).map((item) => item.split(/^amdhsa\./m)[0]);
+  const notes = tables
+    .split(/^ {2}- (?=\.a)/m)
+    .slice(1)
+    .map((item) => item.split(/^amdhsa\./m)[0]);
   const kernels = {};
   for (const { name, address } of symbols.filter(({ name }) => name.endsWith('.kd'))) {
     const kernel = symbols.find((symbol) => `${symbol.name}.kd` === name);
     // Bytes 16 to 24 hold the distance to the code.
     const descriptor = Buffer.from(bytesAt(address, 64)).fill(0, 16, 24).toString('hex');
-    kernels[kernel.name] = { code: codeOf(kernel), descriptor, notes: notes.find((item) => item.includes(` ${name}\n`)) };
+    kernels[kernel.name] = {
+      code: codeOf(kernel),
+      descriptor,
+      notes: notes.find((item) => item.includes(` ${name}\n`)),
+    };
   }
   const variables = symbols
     .filter(({ type, name }) => type === 'OBJECT' && !name.endsWith('.kd'))

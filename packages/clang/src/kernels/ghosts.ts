@@ -44,7 +44,10 @@ function ghostOf(callee: Global, name: string, callers: readonly Global[], refer
   const literals = sharedLiterals(callee, callers);
   const args = parameters.map((parameter, index) => literals[index] ?? parameter);
   const result = callee.traits.filter((word) => !LINKAGE.test(word)).join(' ');
-  const target = attributesOf(references.module, callee).match(/"target-(?:cpu|features)"="[^"]*"/g)?.join(' ') ?? '';
+  const target =
+    attributesOf(references.module, callee)
+      .match(/"target-(?:cpu|features)"="[^"]*"/g)
+      ?.join(' ') ?? '';
   const text = [
     `define available_externally void ${name}(${parameters.join(', ').replaceAll(' returned ', ' ')}) convergent noinline norecurse nounwind optnone ${target} {`,
     `  call ${result} ${callee.name}(${args.join(', ')}) noinline`,
@@ -60,7 +63,9 @@ function sharedLiterals({ name }: Global, callers: readonly Global[]): (string |
   for (const { text } of callers) {
     for (let at = text.indexOf(`${name}(`); at >= 0; at = text.indexOf(`${name}(`, at + 1)) {
       const args = listAt(text, at + name.length);
-      shared = (shared ?? args).map((arg, index) => (arg && arg === args[index] && LITERAL.test(arg) ? arg : undefined));
+      shared = (shared ?? args).map((arg, index) =>
+        arg && arg === args[index] && LITERAL.test(arg) ? arg : undefined,
+      );
       if (!shared.some(Boolean)) return [];
     }
   }

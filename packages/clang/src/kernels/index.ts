@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { findFlag, lastValue, tempOf, writingTo } from '@offload/cc';
 import { type Job, type Plan, tempsReadBy } from '@offload/plugin';
 import { splitCc1 } from '../driver/cc1.ts';
@@ -19,13 +19,14 @@ const KNOWN_LLVM_OPTION =
   /^--?(?:amdgpu-(?:internalize-symbols|early-inline-all|function-calls|kernarg-preload-count)|amdhsa-code-object-version|(?:inline|unroll|pragma-unroll)-threshold)(?:=|$)/;
 const OTHER_OUTPUT =
   /^-(?:emit-llvm|flto|fembed-bitcode|fbasic-block|fpatchable|fxray|finstrument|fstack-size-section)/;
+/** The IR and all its parts are in memory at once. */
+const MOST_BYTES = 100e6;
 const MOST_NAMED = 4;
 
 export const KERNEL_HOOKS: Pick<Plan, 'builtIns' | 'divide'> = {
   divide,
   builtIns: {
-    [SPLIT]: ([ir = '', parts = '']) =>
-      void writeFileSync(parts, JSON.stringify(splitModule(readFileSync(ir, 'latin1')))),
+    [SPLIT]: ([ir = '', parts = '']) => void writeFileSync(parts, splitFile(ir)),
     [ARCHIVE]: ([archive = '', ...objects]) =>
       void writeFileSync(archive, writeArchive(objects.map((path) => readFileSync(path)))),
   },
@@ -71,6 +72,16 @@ function obstacleTo(job: Job, jobs: readonly Job[], version: number): string | u
   const links = jobs.filter((other) => tempsReadBy(other).some((temp) => job.outputs.includes(temp)));
   const takesArchive = ({ step, args }: Job): boolean => step === 'device link' && args.includes('--whole-archive');
   return links.length > 0 && links.every(takesArchive) ? undefined : 'the device code is not linked at once';
+}
+
+function splitFile(path: string): string {
+  try {
+    if (statSync(path).size <= MOST_BYTES) return JSON.stringify(splitModule(readFileSync(path, 'latin1')));
+  } catch (error) {
+    // A text or a chain of calls that is too long for Node.
+    if (!(error instanceof RangeError)) throw error;
+  }
+  return JSON.stringify('its IR is too large');
 }
 
 /** The parts' objects go into an archive, which the driver's link takes in place of the one object. */
