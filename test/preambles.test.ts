@@ -41,10 +41,12 @@ describe("the SDK's templates", () => {
   const SDK = {
     'stddef.h': `#pragma once
 struct Sdk {};
+#pragma clang force_cuda_host_device begin
 template <class T> int pick(T) { return 1; }
 template <class T> int operator+(T, T) { return 1; }
 template <class T> int choose(T t) { return pick(t) * (t + t); }
 inline int chosen() { return choose(Sdk{}); }
+#pragma clang force_cuda_host_device end
 namespace std { struct Tag {}; template <class T> int get(T) { return 1; } }
 template <class T> int getting(T t) { return get(t); }
 inline int got() { return getting(std::Tag{}); }`,
@@ -72,10 +74,15 @@ inline int got() { return getting(std::Tag{}); }`,
   });
 
   test('--verify finds an overload whose name only a macro spells', async () => {
-    const box = withSdk(SDK, { 'src/a.hip': source('#define NAME pick\nint NAME(Sdk) { return 2; }') });
+    const box = withSdk(SDK, {
+      'src/a.hip': source(
+        '#define NAME pick\nconstexpr int NAME(Sdk) { return 2; }\n__global__ void k(int *x) { *x = chosen(); }',
+      ),
+    });
     const { status, errors } = await box.tryBuild(['--verify']);
     expect(status).toBe(1);
-    expect(errors).toMatchObject([{ message: expect.stringMatching(/other code for \w*choose/) }]);
+    const mismatch = { message: expect.stringMatching(/other code for \w*choose/) };
+    expect(errors).toMatchObject([mismatch, mismatch]);
   });
 });
 
@@ -292,6 +299,21 @@ describe('a preamble in the cache', () => {
     }
   });
 
+  test("serves another checkout although it read that one's stub for the SDK", async () => {
+    const files = { 'src/a.hip': source(), 'stubs/stub.h': '' };
+    const box = withSdk({ ...SDK, 'part.h': '#include <stub.h>\n#define N 2' }, files, {
+      flags: ['-idirafter', 'stubs'],
+    });
+    await box.build();
+    await box.output(['mv', box.root, `${box.root}-moved`]);
+    box.root += '-moved';
+    box.write({ build: null });
+    expect((await box.build()).ran).toEqual([]);
+    box.write({ 'src/a.hip': source(' * 2') });
+    const result = await box.build();
+    expect([made(result), used(result)]).toEqual([0, [true, true]]);
+  });
+
   test('counts towards the limit, and is made again after its eviction', async () => {
     const box = withSdk(SDK, { 'src/a.hip': source() }, {});
     const aids = () => readdirSync(`${box.cache}/offload-v1/aids`);
@@ -333,7 +355,7 @@ describe.each([
   test("is a hit while its IR is unchanged, with clang's bytes and messages", async () => {
     const name = `k.${extension}`;
     // A table makes the output large, and costs little time.
-    const source = (host, factor) => `#include "gpu.h"\n${host}
+    const source = (host, factor) => `#include <stddef.h>\n#include "gpu.h"\n${host}
 __device__ int table[${extension === 'cu' ? 600000 : 50000}] = {[${extension === 'cu' ? 599999 : 49999}] = 1};
 __global__ void k(float *a) { a[0] = a[1] * ${factor} + a[2]; asm volatile("${assembly}"); }`;
     const box = sandbox({ 'gpu.h': PRELUDE });
@@ -349,7 +371,7 @@ __global__ void k(float *a) { a[0] = a[1] * ${factor} + a[2]; asm volatile("${as
     ];
     const deviceSteps = async (text) => {
       box.write({ [name]: text, out: '', 'out.d': '' });
-      const { steps } = await sameAsClang(box, [...argv, '-MD', name, '-o', 'out']);
+      const { steps } = await sameAsClang(box, [...argv, '-MD', name, '-o', 'out'], { env: { OFFLOAD_PREAMBLE: '1' } });
       return steps.flatMap((step) => /^(?:parse|compile)(?= )/.exec(step) ?? []);
     };
     expect(await deviceSteps(source('', 3))).toEqual(['compile', 'parse']);

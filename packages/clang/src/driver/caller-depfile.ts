@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { formatDepfile, includePathOf, isIntact, isUsersHeader, parseDepfile, valuesOf } from '@offload/cc';
 import type { Job, Plan, Reader } from '@offload/plugin';
+import { asPlainlyListed } from '../rewrites/own-header.ts';
 import { isCc1, splitCc1 } from './cc1.ts';
 
 type Fetch = (temp: string) => Promise<string>;
@@ -53,7 +54,7 @@ function keepingDepfile(job: Job): Job {
 async function filesReadFor(line: readonly string[], all: readonly Job[], fetch: Fetch): Promise<string[]> {
   const jobs = all.filter((job) => isCc1(job) && job.depfile && splitCc1(job).input === line.at(-1));
   const lists = [...jobs.filter((job) => !job.arch), ...jobs.filter((job) => job.arch)].map(async (job) => {
-    const paths = parseDepfile(readFileSync(await fetch(job.depfile ?? ''), 'utf8'));
+    const paths = asPlainlyListed(parseDepfile(readFileSync(await fetch(job.depfile ?? ''), 'utf8')), job);
     // What the job and its aids were given, or made, lies in folders of ours.
     const ours = (job: Job | undefined): string[] =>
       job ? [...Object.keys(job.given ?? {}), ...job.outputs, ...ours(job.aid)] : [];

@@ -14,6 +14,7 @@ import {
 } from '@offload/cc';
 import type { Job, Reader, Run, Trace } from '@offload/plugin';
 import { withPlainIncludeStacks } from '../rewrites/include-stacks.ts';
+import { asPlainlyListed } from '../rewrites/own-header.ts';
 import { foreignHeaderIn } from '../rewrites/preamble.ts';
 import { isCc1 } from './cc1.ts';
 
@@ -29,7 +30,7 @@ export async function trace(job: Job, run: Run, reader: Reader): Promise<Trace> 
       },
       reader,
     );
-  const read = filesCompiled(run);
+  const read = asPlainlyListed(filesCompiled(run), job);
   const found = await traceCompile(
     {
       args: [...precompiledIncludes(job), ...job.args],
@@ -62,7 +63,7 @@ function precompiledIncludes({ aid }: Job): string[] {
 export function explore(job: Job, run: Run, reader: Reader): void {
   if (!job.depfile) return;
   const source = job.args.at(-1);
-  const start = [...(typeof source === 'string' ? [source] : []), ...filesCompiled(run)];
+  const start = [...(typeof source === 'string' ? [source] : []), ...asPlainlyListed(filesCompiled(run), job)];
   if (isCc1(job)) exploreCompile(start, job.args, includePathOf(job.args), reader);
   else exploreLink(job.args, libraryFoldersOf(job.args), reader);
 }

@@ -8,7 +8,6 @@ import { replaceSectionInFile } from './elf-section.ts';
 import { addFingerprint, DIGEST_IR, digestIr } from './fingerprint.ts';
 import { EMBED, splitHost } from './host-split.ts';
 import { trapHostCalls } from './lost-diagnostics.ts';
-import { RESPELL, respellDepfile } from './own-header.ts';
 import { forcedByUser, isOffloadCompile, preambleObstacle, usePreamble } from './preamble.ts';
 import { NoVerdict } from './preamble-guard.ts';
 import { applyRewrite, type Rewritten } from './rewrite.ts';
@@ -23,12 +22,7 @@ export const REWRITE_HOOKS: Pick<Plan, 'builtIns' | 'compare'> = {
   builtIns: {
     [BUNDLE]: writeBundle,
     [EMBED]: replaceSectionInFile,
-    [RESPELL]: ([depfile = '', source = '']) => void respellDepfile(depfile, source),
-    // A job has one amendment, so this also does that of the job which it stands for.
-    [DIGEST_IR]([ir = '', depfile, source = '']) {
-      digestIr(ir);
-      return depfile && void respellDepfile(depfile, source);
-    },
+    [DIGEST_IR]: digestIr,
   },
 };
 

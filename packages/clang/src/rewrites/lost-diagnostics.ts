@@ -28,6 +28,8 @@ const HOST_ONLY = [
   ...['__cxa_throw', '__cxa_rethrow', 'wcslen', 'wmemchr', 'wmemcmp', 'wmemcpy', 'wmemmove', 'wmemset'],
 ];
 
+const TRAP = ['-print-before=forceattrs,always-inline', `-filter-print-funcs=${HOST_ONLY.join(',')}`];
+
 function inStd(name: string, parameters: string): string {
   return `_ZSt${name.length}${name}${parameters}`;
 }
@@ -39,11 +41,12 @@ function inStd(name: string, parameters: string): string {
  */
 export function trapHostCalls(job: Job): Job {
   if (!job.args.includes('-fcuda-is-device') || job.args.includes('-disable-llvm-passes')) return job;
-  const trap: Arg[] = [
-    ...['-mllvm', '-print-before=forceattrs,always-inline'],
-    ...['-mllvm', `-filter-print-funcs=${HOST_ONLY.join(',')}`],
-  ];
-  return { ...job, args: job.args.toSpliced(-3, 0, ...trap) };
+  return { ...job, args: job.args.toSpliced(-3, 0, ...TRAP.flatMap((option) => ['-mllvm', option])) };
+}
+
+/** For a job that is to write IR as text, which the trap would filter too. */
+export function withoutTrap(args: readonly Arg[]): Arg[] {
+  return args.filter((arg, index) => !TRAP.some((option) => option === arg || option === args[index + 1]));
 }
 
 /**

@@ -1,7 +1,7 @@
-import { readFileSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { type FoundPrefix, findFlag, formatDepfile, isIncludedOnce, parseDepfile } from '@offload/cc';
+import { type FoundPrefix, findFlag, isIncludedOnce, pathIn } from '@offload/cc';
 import type { Job, Reader } from '@offload/plugin';
+import { splitCc1 } from '../driver/cc1.ts';
 
 /**
  * Clang makes the paths in a precompiled header absolute. Below this name for the working folder they are the same in
@@ -10,7 +10,6 @@ import type { Job, Reader } from '@offload/plugin';
 export const HERE = '/proc/self/cwd';
 export const MAKING_HERE = ['-working-directory', HERE];
 export const USING_HERE = [`-fmacro-prefix-map=${HERE}/=`, `-fdebug-prefix-map=${HERE}/=`];
-export const RESPELL = 'respell-depfile';
 /** These would have to respell the header's paths a second time. */
 const OFF = /^-f(?:macro|debug)-prefix-map=(?!\/)|^-fdiagnostics-absolute-paths$/;
 /** Their values depend on who includes the header. */
@@ -37,10 +36,12 @@ export function noticedBy({ open, guards }: FoundPrefix, read: readonly string[]
   return guard && `it mentions ${guard}, which the source defines first`;
 }
 
-/** Gives a depfile the paths of the plain compile, so that a record is about the checkout in which it is checked. */
-export function respellDepfile(depfile: string, source: string): void {
-  const read = parseDepfile(readFileSync(depfile, 'utf8')).map((path) =>
-    path.startsWith(`${HERE}/`) ? path.slice(HERE.length + 1) : path,
-  );
-  writeFileSync(depfile, formatDepfile(['x'], [...new Set([source.replace(/^(?:\.\/+)+/, ''), ...read])], false));
+/** A depfile's paths as the plain compile lists them, so that a record is about the checkout in which it is checked. */
+export function asPlainlyListed(read: readonly string[], job: Job): string[] {
+  if (!job.aid) return [...read];
+  const { input } = splitCc1(job);
+  const source = typeof input === 'string' ? [pathIn('.', input)] : [];
+  return [
+    ...new Set([...source, ...read.map((path) => (path.startsWith(`${HERE}/`) ? path.slice(HERE.length + 1) : path))]),
+  ];
 }

@@ -21,7 +21,7 @@ import {
   withoutDepfile,
 } from '../driver/cc1.ts';
 import { TRAP_DEPRECATED, TRAP_SPRUNG, trapHostCalls } from './lost-diagnostics.ts';
-import { HERE, MAKING_HERE, RESPELL, USING_HERE } from './own-header.ts';
+import { HERE, MAKING_HERE, USING_HERE } from './own-header.ts';
 import type { Rewritten } from './rewrite.ts';
 
 const PCH = 'offload-preamble.pch';
@@ -104,10 +104,9 @@ export function usePreamble(job: Job, preamble: Preamble): Rewritten {
     ...['-x', language, input],
   ];
   const given = check ? { ...job.given, [checkTemp]: check } : job.given;
-  const amend = own ? { builtIn: RESPELL, args: [{ temp: job.depfile ?? '' }, input] } : undefined;
   const pattern = [MENTIONS_PREAMBLE, TRAP_SPRUNG, CAUSED_BY_LAYERS, ...(own ? [FROM_OWN_HEADER] : [])].join('|');
   const fallback = { job, pattern, ifDifferent: IF_DIFFERENT };
-  return [trapHostCalls({ ...job, args, given, aid, amend, effort: 300, fallback })];
+  return [trapHostCalls({ ...job, args, given, aid, effort: 300, fallback })];
 }
 
 /** Gives the top layer. Each header keeps its line number in whichever layer it is, so that a message tells which. */
@@ -125,19 +124,16 @@ function layersFor(job: Job, wrapper: string | undefined, { headers, own, instan
   return throughSdk < headers.length ? layer(sdk, flags, throughSdk, headers.length) : sdk;
 }
 
-/** Lets other projects share a layer, if nothing but its `-I` folders ties it to this one. */
+/** Lets other projects share a layer, if nothing ties it to this one but its `-I` folders and its stubs for the SDK. */
 function portable(layer: Job, user: Job): Job {
-  const isOwnFolder = (index: number): boolean =>
-    layer.args[index] === '-I' && !isAbsolute(String(layer.args[index + 1]));
-  const kept = layer.args.filter((_, index) => !isOwnFolder(index) && !isOwnFolder(index - 1));
-  const portableArgs = without(kept, [], /^-f\w+-compilation-dir=/);
-  const { quoted, angled, embed } = includePathOf(portableArgs);
-  const named = (user.inputs ?? []).filter(
-    (path) => path !== splitCc1(user).input && kept.some((arg) => String(arg).endsWith(path)),
-  );
-  return [layer.tool, ...quoted, ...angled, ...embed, ...named].every((path) => isAbsolute(path))
-    ? { ...layer, portableArgs }
-    : layer;
+  const { args } = layer;
+  const isOwnFolder = (index: number): boolean => args[index] === '-I' && !isAbsolute(String(args[index + 1]));
+  const kept = args.filter((_, index) => !isOwnFolder(index) && !isOwnFolder(index - 1));
+  const { quoted, angled, embed } = includePathOf(without(kept, ['-idirafter']));
+  const named = user.inputs?.filter((path) => kept.some((arg) => String(arg).endsWith(path))) ?? [];
+  const paths = [layer.tool, ...toolchainFolders(user.args), ...quoted, ...angled, ...embed, ...named];
+  if (!paths.every((path) => isAbsolute(path))) return layer;
+  return { ...layer, portableArgs: without(kept, [], /^-f\w+-compilation-dir=/).toSpliced(1, 0, ...MAKING_HERE) };
 }
 
 function usingPch(aid: Job | undefined): Arg[] {

@@ -1,6 +1,7 @@
 import { without } from '@offload/cc';
 import type { Job, Reader } from '@offload/plugin';
 import { withoutDepfile } from '../driver/cc1.ts';
+import { withoutTrap } from './lost-diagnostics.ts';
 
 export const TO_TEXT = ['-emit-llvm', '-disable-llvm-passes', '-o', '-'];
 
@@ -37,7 +38,7 @@ function unnumbered(text: string): string {
 export async function compareCode(job: Job, plain: Job, reader: Reader): Promise<string | undefined> {
   const [ours, theirs] = await Promise.all(
     [job, plain].map(({ tool, args, env = {} }) => {
-      const rest = without(withoutDepfile(args), ['-o', '-split-dwarf-output'], /^-(?:cc1$|S$|emit-)/);
+      const rest = without(withoutTrap(withoutDepfile(args)), ['-o', '-split-dwarf-output'], /^-(?:cc1$|S$|emit-)/);
       return reader.run([tool, '-cc1', ...TO_TEXT, ...rest.map(String)], { env });
     }),
   );

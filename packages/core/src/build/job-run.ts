@@ -303,7 +303,7 @@ class JobRun {
     const aid = await this.#aidOf(this.#job);
     try {
       const executed = await this.#runWith(aid, reason);
-      if (executed.status === 0 || !aid?.isLost()) return executed;
+      if (!aid?.isLost()) return executed;
     } catch (error) {
       if (!aid?.isLost()) throw error;
     }
@@ -332,9 +332,7 @@ class JobRun {
       declared,
     });
     const { record, ms, memory, remote } = executed;
-    // The trace notes what the aid read as it is now, which a watch may have seen change.
-    const outdated = aid && this.#scope.checkout.validator.firstChange(aid.reads);
-    const volatile = executed.volatile ?? aid?.volatile ?? (outdated && describeChange(outdated));
+    const volatile = executed.volatile ?? (aid && this.#doubtAbout(aid));
     if (executed.status !== 0) {
       attempt.volatile = passingTrouble({ ...record, status: executed.status });
       return executed;
@@ -352,6 +350,13 @@ class JobRun {
       run: { reason, ms: Math.round(ms), ...(!remote && { memory }) },
     };
     return executed;
+  }
+
+  /** A job's trace notes what its aid read as that is now, so the aid must not be from another time. */
+  #doubtAbout(aid: Aid): string | undefined {
+    const change = this.#scope.checkout.validator.firstChange(aid.reads);
+    if (change) return describeChange(change);
+    return aid.isLost() ? 'another build replaced a file that it read' : aid.volatile;
   }
 
   #keep(parts: KeyParts, record: JobRecord): void {
