@@ -24,7 +24,8 @@ const TOP = '#include <stdint.h>\n#include "n.h"\n#if __has_include("none.h")\n#
 function project(source, { compilers = CLANG, flags = [], link, archs, rdc }) {
   const app = { kind: link ? 'executable' : 'static', sources: [source], rdc };
   return sandbox({
-    'include/gpu.h': PRELUDE,
+    // nvcc always includes the real runtime.
+    'include/gpu.h': compilers.cuda === NVCC ? '' : PRELUDE,
     'include/n.h': '#define N 2\n',
     'forced.h': '#define FORCED 1\n',
     'flags.rsp': '-DA=1 -Ifirst\n',

@@ -9,6 +9,8 @@ const GCC_LAYOUT = /^\/usr\/lib\w*\/(?:[\w-]+-linux-gnu\/)*(?:\d+\/?)?(?:specs|l
 const EXCUSES = {
   "the kernel's own files": ({ spelt }) => /^\/(?:proc|dev|sys)\//.test(spelt),
   'the language of messages, which jobs never set': ({ path }) => /^\/usr\/(?:lib|share)\/locale|\/gconv\//.test(path),
+  "the time zone, which only the clock's macros use, and those always run": ({ spelt }) => spelt === '/etc/localtime',
+  'the shell through which nvcc starts its steps; our jobs start without one': ({ spelt }) => spelt === '/bin/sh',
   "the loader's search for a tool's libraries; those that it finds must be on record": ({ kind, loading }) =>
     loading && kind !== 'read',
   'GNU ld repeats that search for what shared libraries need, to check their symbols': ({ kind, path }) =>
@@ -43,7 +45,8 @@ export function excusesFor({ words }, root) {
 
   return (look, { end, rest }) => {
     const path = [end, ...rest].join('/');
-    if (look.kind === 'missed' && LTO_OPTION.test(path)) return true;
+    // nvcc's profile leaves an empty entry in LD_LIBRARY_PATH, so the loader's search starts in the project.
+    if (look.kind === 'missed' && (look.loading || LTO_OPTION.test(path))) return true;
     if (BUILT_IN_INCLUDES.test(path) || [root, ...includes].some((folder) => isBelow(path, folder))) return false;
     const isLibrary = !look.loading && look.kind !== 'saw' && /\.(?:a|o|bc|so[.\d]*)$/.test(path);
     if (isLibrary && libraries.includes(dirname(path))) return false;
