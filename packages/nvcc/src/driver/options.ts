@@ -40,16 +40,21 @@ const UNSUPPORTED_VALUED = `time keep-dir fdevice-time-trace run-args hls/host-l
   ldir/libdevice-directory arbin/archiver-binary Xarchive/archive-options idp/input-drive-prefix
   ddp/dependency-drive-prefix dp/drive-prefix`;
 
-const OPTIONS = new Map(
-  [SWITCHES, VALUED, UNSUPPORTED_SWITCHES, UNSUPPORTED_VALUED].flatMap((list, kind) =>
-    list.split(/\s+/).flatMap((entry) => {
-      const [name = '', long = name] = entry.split('/');
-      return [`-${name}`, `--${long}`].map(
-        (spelling) => [spelling, { name, valued: kind % 2 === 1, ok: kind < 2 }] as const,
-      );
-    }),
-  ),
-);
+let table: Map<string, { name: string; valued: boolean; ok: boolean }> | undefined;
+
+/** The table is made on first use, since most builds never meet nvcc. */
+function optionSpelt(spelling: string): { name: string; valued: boolean; ok: boolean } | undefined {
+  table ??= new Map(
+    [SWITCHES, VALUED, UNSUPPORTED_SWITCHES, UNSUPPORTED_VALUED].flatMap((list, kind) =>
+      list.split(/\s+/).flatMap((entry) => {
+        const [name = '', long = name] = entry.split('/');
+        return [`-${name}`, `--${long}`].map((key) => [key, { name, valued: kind % 2 === 1, ok: kind < 2 }] as const);
+      }),
+    ),
+  );
+  return table.get(spelling);
+}
+
 /** The short options whose value may follow without a sign. */
 const JOINED = /^-([DUILlO]|t(?=\d+$))(.+)/s;
 const DEEPEST_NESTING = 8;
@@ -59,7 +64,7 @@ export function parseOptions(args: readonly string[]): NvccOption[] {
   for (let index = 0; index < args.length; index += options.at(-1)?.length ?? 1) {
     const arg = args[index] ?? '';
     const [, spelling = arg, attached] = /^([^=]*)=(.*)/s.exec(arg) ?? [];
-    const known = OPTIONS.get(spelling);
+    const known = optionSpelt(spelling);
     const [, letter, joined = ''] = JOINED.exec(arg) ?? [];
     const add = (name: string, value: string, length = 1): number => options.push({ name, value, index, length });
     if (known?.valued && attached === undefined) add(known.name, args[index + 1] ?? '', 2);
@@ -71,7 +76,7 @@ export function parseOptions(args: readonly string[]): NvccOption[] {
 }
 
 export function isUnsupported({ name }: NvccOption): boolean {
-  return OPTIONS.get(`-${name}`)?.ok === false;
+  return optionSpelt(`-${name}`)?.ok === false;
 }
 
 /** All options of a command, with those from its options files and from the environment; or why they can't be known. */
