@@ -47,13 +47,13 @@ export async function kernelsByComgr(box, codeObject) {
 }
 
 /**
- * Each kernel's instructions, descriptor and metadata, and each variable's copies. An address in the code is replaced by
+ * Each kernel's instructions with their lines, its descriptor and metadata, and each variable's copies. An address in the code is replaced by
  * what lies there: a callee's instructions, a variable's name, or a string.
  */
 export async function readCodeObject(box, path) {
   const file = readFileSync(path);
   const [listing, tables] = await Promise.all([
-    box.output(['llvm-objdump-22', '-d', path]),
+    box.output(['llvm-objdump-22', '-d', '--line-numbers', path]),
     box.output(['llvm-readelf-22', '-SsW', '--notes', path]),
   ]);
   const hex = (text) => Number.parseInt(text, 16);
@@ -66,7 +66,11 @@ export async function readCodeObject(box, path) {
   const symbols = [...tables.split("'.symtab'")[1].matchAll(/: (\w{16}) +(\d+) (FUNC|OBJECT) +\w+ +\w+ +\d+ (\S+)/g)]
     .map(([, address, size, type, name]) => ({ address: hex(address), size: Number(size), type, name }))
     .filter(({ type, name }) => type === 'FUNC' || !STRING.test(name));
-  const instructions = [...listing.matchAll(/^\t(.*?) *\/\/ (\w+):/gm)].map(([, text, at]) => ({ text, at: hex(at) }));
+  let line = '';
+  const instructions = [...listing.matchAll(/^; (.*:\d+)$|^\t(.*?) *\/\/ (\w+):/gm)].flatMap(([, place, text, at]) => {
+    line = place ?? line;
+    return place ? [] : { text: `${line} ${text}`, at: hex(at), readsCounter: text.startsWith('s_getpc') };
+  });
 
   function describe(address) {
     const symbol = symbols.find((symbol) => address >= symbol.address && address < symbol.address + symbol.size);
@@ -76,8 +80,8 @@ export async function readCodeObject(box, path) {
   function codeOf({ address, size }) {
     const own = instructions.filter(({ at }) => at >= address && at < address + size);
     return own.map(({ text, at }, index) => {
-      if (own[index - 2]?.text.startsWith('s_getpc')) return text.replace(/\S+$/, 'HIGH');
-      if (!own[index - 1]?.text.startsWith('s_getpc')) return text;
+      if (own[index - 2]?.readsCounter) return text.replace(/\S+$/, 'HIGH');
+      if (!own[index - 1]?.readsCounter) return text;
       return text.replace(/\S+$/, (offset) => describe(at + (Number(/0x\w+/.exec(offset)) | 0)));
     });
   }

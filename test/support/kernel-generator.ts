@@ -31,6 +31,7 @@ template <int N> __device__ float tiled(float x) {
   __builtin_amdgcn_s_barrier();
   return tile[(LANE + 1) % N];
 }
+__device__ __noinline__ float staged(float x) { return tiled<16>(x); }
 __device__ int ticket() { static int next; return next++; }
 `;
 
@@ -47,6 +48,7 @@ const STATEMENTS = {
   primes: (n) => `x += primes[int(p[${n}])] + primes[${n % 6}];`,
   instances: (n) => `x += instances<${n % 2}>++;`,
   tiled: (n) => `x = tiled<${32 << (n % 2)}>(x);`,
+  staged: (n) => `x = staged(x + ${n});`,
   dynamic: (n) => `dynamic[LANE] = x; __builtin_amdgcn_s_barrier(); x = dynamic[${n}];`,
   ticket: (n) => `x += ticket() * ${n};`,
   assembly: (n) => `asm volatile("s_nop ${n}");`,

@@ -2,7 +2,8 @@ import { attributesOf, type Global, headerOf, isKernel } from './ir.ts';
 import type { References } from './references.ts';
 
 const LINKAGE = /^(?:private|internal|(?:linkonce|weak)(?:_odr)?|available_externally|hidden|protected|dso_local)$/;
-const LITERAL = /^\w+ (?:[a-z]+ )*(?:-?\d[\w.+-]*|true|false|null)$/;
+/** A number, or a global's address. A caller in the part passes it too, so the part has that global. */
+const LITERAL = /^\w+ (?:[a-z]+ )*(?:-?\d[\w.+-]*|true|false|null)$|^ptr [^%]*@[^%]*$/;
 
 /** For each function, those that call it. */
 export function callersIn(live: ReadonlySet<Global>, references: References): Map<Global, Global[]> {
