@@ -3,7 +3,7 @@ import { attributesOf, type Global, isLocal, isUnnamed, plainName, Refusal } fro
 import type { References } from './references.ts';
 
 /** For each namespace. More would make an edit quicker, and a cold build slower: each group optimises its callees anew. */
-const GROUPS = 16;
+const GROUPS = 8;
 
 /** Whether a variable is defined once, in a part of its own, and only declared in the kernels' parts. */
 export function isExported(global: Global): boolean {
