@@ -1,5 +1,7 @@
-import type { Job, Reader } from '@offload/plugin';
-import { namesCalledIn } from './preamble-guard.ts';
+import { without } from '@offload/cc';
+import { type Job, type Reader, toolIdentity } from '@offload/plugin';
+import { splitCc1 } from '../driver/cc1.ts';
+import { ARCH_FLAGS, ARCH_OPTIONS, allOptions, listingIn, succeeded, withHeaders, wrapperOf } from './headers-alone.ts';
 import type { ProjectFile } from './project-files.ts';
 
 /**
@@ -29,4 +31,21 @@ export async function lateOverloadIn(
   const called = new Set((await namesCalledIn(job, headers, reader)).split(' '));
   const [name, path] = [...named].find(([name]) => called.has(name)) ?? [];
   return name && `${path} may overload ${name} for the SDK's types`;
+}
+
+/** The functions that the toolchain's headers in a prefix call or declare without a namespace, separated by spaces. */
+async function namesCalledIn(job: Job, headers: readonly string[], reader: Reader): Promise<string> {
+  const options = allOptions(job);
+  const identity = await toolIdentity(job.tool, job.env, reader);
+  const keyed = without(options, ARCH_OPTIONS, ARCH_FLAGS);
+  return reader.remember(
+    ['names called', identity, job.env, splitCc1(job).language, keyed, wrapperOf(job), headers],
+    (reader) =>
+      withHeaders(job, options, headers, undefined, reader, async ({ folder, including, compile, note }) => {
+        const text = await compile([...including, '-E', '-P', '-w', '-o', '-', ...listingIn(`${folder}/d`)]);
+        succeeded(text);
+        await note(`${folder}/d`);
+        return [...new Set(text.stdout.match(/(?<![\w.]|::|->)(?!__)\w+(?=\s*\()/g))].join(' ');
+      }),
+  );
 }

@@ -1,18 +1,9 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
-import {
-  includePathOf,
-  inPrivateFolder,
-  isStandardHeader,
-  isWithin,
-  lookUp,
-  parseDepfile,
-  traceCompile,
-  valuesOf,
-  without,
-} from '@offload/cc';
-import { type Job, type Outcome, type Reader, toolIdentity } from '@offload/plugin';
-import { FORCED_WRAPPER, splitCc1, toolchainFolders } from '../driver/cc1.ts';
+import { includePathOf, isStandardHeader, isWithin, lookUp, without } from '@offload/cc';
+import { type Job, type Reader, toolIdentity } from '@offload/plugin';
+import { splitCc1, toolchainFolders } from '../driver/cc1.ts';
+import { ARCH_FLAGS, ARCH_OPTIONS, allOptions, listingIn, succeeded, withHeaders, wrapperOf } from './headers-alone.ts';
 import { faultInText } from './own-header.ts';
 import { includeLines, sharedOptions } from './preamble.ts';
 import { firstDifference, TO_TEXT } from './same-code.ts';
@@ -46,8 +37,6 @@ const OWN_OPTIONS = [
 ];
 const OWN_FLAGS =
   /^-(?:[IW].|O|w$|v$|pedantic|vectorize-|pic-is-pie|mframe-pointer|fmessage-length|f(?:no-)?(?:unroll-loops|(?:function|data)-sections|(?:color|caret)-diagnostics|diagnostics-|show-)|f\w+-(?:prefix-map|compilation-dir)=)/;
-const ARCH_OPTIONS = ['-target-cpu', '-target-feature', '-aux-target-cpu', '-aux-target-feature', '-tune-cpu'];
-const ARCH_FLAGS = /^-D__CUDA_ARCH_LIST__=/;
 
 /** A header without its source has these warnings, which `-Werror` must not make errors. */
 const ALONE = ['unused', 'unused-template', 'unused-member-function', 'undefined-internal', 'undefined-inline'].map(
@@ -59,9 +48,6 @@ interface Verdict {
   /** The options under which the headers had errors. */
   failedWith?: string[];
 }
-
-/** The guard was killed, crashed or couldn't read or write a file. It is thrown, so that nothing is remembered. */
-export class NoVerdict extends Error {}
 
 /** Whether the SDK's headers in a prefix may be precompiled. `job` is a device compile, if there is one. */
 export async function passesGuard(
@@ -115,7 +101,7 @@ export async function guardOwnHeader(
   own: string,
   reader: Reader,
 ): Promise<OwnVerdict> {
-  const options = sharedOptions(job).flatMap((arg) => (typeof arg === 'string' ? arg : 'text' in arg ? arg.text : []));
+  const options = allOptions(job);
   const identity = await toolIdentity(job.tool, job.env, reader);
   const keyed = without(options, [], ARCH_FLAGS);
   return reader.remember(
@@ -139,82 +125,10 @@ export async function guardOwnHeader(
   );
 }
 
-/** The functions that the toolchain's headers in a prefix call or declare without a namespace, separated by spaces. */
-export async function namesCalledIn(job: Job, headers: readonly string[], reader: Reader): Promise<string> {
-  const options = guardOptions(job);
-  const identity = await toolIdentity(job.tool, job.env, reader);
-  const keyed = without(options, ARCH_OPTIONS, ARCH_FLAGS);
-  return reader.remember(
-    ['names called', identity, job.env, splitCc1(job).language, keyed, wrapperOf(job), headers],
-    (reader) =>
-      withHeaders(job, options, headers, undefined, reader, async ({ folder, including, compile, note }) => {
-        const text = await compile([...including, '-E', '-P', '-w', '-o', '-', ...listingIn(`${folder}/d`)]);
-        succeeded(text);
-        await note(`${folder}/d`);
-        return [...new Set(text.stdout.match(/(?<![\w.]|::|->)(?!__)\w+(?=\s*\()/g))].join(' ');
-      }),
-  );
-}
-
-function wrapperOf(job: Job): string[] {
-  return valuesOf(job.args, '-include').filter((name) => FORCED_WRAPPER.test(name));
-}
-
-function listingIn(depfile: string): string[] {
-  return ['-dependency-file', depfile, '-MT', 'x', '-sys-header-deps'];
-}
-
 /** Leaves out what is a project's own, so that it neither splits the verdict nor sways it. */
 function guardOptions(job: Job): string[] {
   const options = without(sharedOptions(job), OWN_OPTIONS, OWN_FLAGS);
   return [...options.filter((arg) => typeof arg === 'string'), '-O2', '-ferror-limit', '0'];
-}
-
-/** Some headers as a source of their own. */
-interface HeadersAlone {
-  folder: string;
-  /** The options that force clang's wrapper in. */
-  including: string[];
-  compile(args: string[], instead?: string): Promise<Outcome>;
-  /** Notes what a compile read, and gives it. */
-  note(depfile: string): Promise<string[]>;
-}
-
-function withHeaders<T>(
-  job: Job,
-  options: readonly string[],
-  headers: readonly string[],
-  own: string | undefined,
-  reader: Reader,
-  work: (alone: HeadersAlone) => Promise<T>,
-): Promise<T> {
-  const env = job.env ?? {};
-  const including = wrapperOf(job).flatMap((name) => ['-include', name]);
-  return inPrivateFolder((folder) => {
-    const source = `${folder}/prefix.h`;
-    writeFileSync(source, includeLines(headers));
-    const argsWith = (args: string[], input = source): string[] => [
-      ...options,
-      ...args,
-      '-x',
-      splitCc1(job).language,
-      input,
-    ];
-    return work({
-      folder,
-      including,
-      compile: (args, instead) => reader.run([job.tool, ...argsWith(args, instead)], { env }),
-      async note(depfile) {
-        const listed = parseDepfile(existsSync(depfile) ? readFileSync(depfile, 'utf8') : '');
-        const read = listed.filter((path) => !path.startsWith(`${folder}/`));
-        const args = argsWith([...including, ...(own ? ['-include', own] : [])]);
-        const search = includePathOf(args);
-        for (const name of headers) lookUp(name, search.angled, reader);
-        await traceCompile({ args, env, search, read, family: 'clang' }, reader);
-        return read;
-      },
-    });
-  });
 }
 
 interface Comparison extends Pick<Verdict, 'failedWith'> {
@@ -260,13 +174,4 @@ function compareBothWays(
 
 function warningsIn(stderr: string): string[] {
   return stripVTControlCharacters(stderr).match(/(?<=warning: ).*/g) ?? [];
-}
-
-/** A failure is an answer only if clang read all the code, and found errors in it. */
-function succeeded({ status, signal, ...printed }: Outcome): boolean {
-  if (status === 0) return true;
-  const stderr = stripVTControlCharacters(printed.stderr);
-  if (status === 1 && /:\d+:\d+: error: /.test(stderr) && !/fatal error: /.test(stderr)) return false;
-  const cause = signal ? `was killed by ${signal}` : (/error: .*/.exec(stderr)?.[0] ?? `ended with status ${status}`);
-  throw new NoVerdict(`the check of the headers to precompile did not finish (${cause})`);
 }
