@@ -9,7 +9,7 @@ import { guardOwnHeader, passesGuard } from './preamble-guard.ts';
 import { projectFiles } from './project-files.ts';
 import { worthPrecompiling } from './worth-precompiling.ts';
 
-export interface Choice {
+export interface PreambleChoice {
   /** Or why there is none. */
   preamble: Preamble | string;
   /** Why it holds less than it could. */
@@ -25,7 +25,7 @@ export async function choosePreamble(
   precompile: readonly string[],
   clang: number,
   reader: Reader,
-): Promise<Choice> {
+): Promise<PreambleChoice> {
   const obstacle = preambleObstacle(job);
   if (obstacle) return { preamble: obstacle, notes: [], warnings: [] };
   const wished = prefixOf(job, precompile, reader);

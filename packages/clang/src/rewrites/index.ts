@@ -3,7 +3,7 @@ import type { DriverCommand, Job, Plan, Reader } from '@offload/plugin';
 import { splitCc1 } from '../driver/cc1.ts';
 import type { Listing } from '../driver/listing.ts';
 import { BUNDLE, bundleInProcess, writeBundle } from './bundler.ts';
-import { type Choice, choosePreamble } from './choose-preamble.ts';
+import { choosePreamble, type PreambleChoice } from './choose-preamble.ts';
 import { replaceSectionInFile } from './elf-section.ts';
 import { addFingerprint, DIGEST_IR, digestIr } from './fingerprint.ts';
 import { NoVerdict } from './headers-alone.ts';
@@ -39,8 +39,8 @@ export async function rewrite(
   const split = applyRewrite('the host split', bundled, splitHost, notes);
   const staged = applyRewrite('the staged device compile', split, stageDevice, notes);
 
-  const choices = new Map<string, Choice>();
-  const none = (reason: string): Choice => ({ preamble: reason, notes: [], warnings: [] });
+  const choices = new Map<string, PreambleChoice>();
+  const none = (reason: string): PreambleChoice => ({ preamble: reason, notes: [], warnings: [] });
   let volatile: string | undefined;
   for (const job of jobs.filter(isOffloadCompile)) {
     const id = choiceId(job);
