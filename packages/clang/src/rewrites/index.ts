@@ -4,13 +4,13 @@ import { splitCc1 } from '../driver/cc1.ts';
 import type { Listing } from '../driver/listing.ts';
 import { KERNEL_HOOKS, splitKernels } from '../kernels/index.ts';
 import { BUNDLE, bundleInProcess, writeBundle } from './bundler.ts';
-import { type Choice, choosePreamble } from './choose-preamble.ts';
+import { choosePreamble, type PreambleChoice } from './choose-preamble.ts';
 import { replaceSectionInFile } from './elf-section.ts';
 import { addFingerprint, DIGEST_IR, digestIr } from './fingerprint.ts';
+import { NoVerdict } from './headers-alone.ts';
 import { EMBED, splitHost } from './host-split.ts';
 import { trapHostCalls } from './lost-diagnostics.ts';
 import { forcedByUser, isOffloadCompile, preambleObstacle, usePreamble } from './preamble.ts';
-import { NoVerdict } from './preamble-guard.ts';
 import { applyRewrite, type Rewritten } from './rewrite.ts';
 import { compareCode } from './same-code.ts';
 import { stageDevice } from './staged-device.ts';
@@ -43,8 +43,8 @@ export async function rewrite(
   const staged = applyRewrite('the staged device compile', split, stageDevice, notes);
   const divided = byKernel ? splitKernels(staged, listing.version ?? 0, exact, notes) : staged;
 
-  const choices = new Map<string, Choice>();
-  const none = (reason: string): Choice => ({ preamble: reason, notes: [], warnings: [] });
+  const choices = new Map<string, PreambleChoice>();
+  const none = (reason: string): PreambleChoice => ({ preamble: reason, notes: [], warnings: [] });
   let volatile: string | undefined;
   for (const job of jobs.filter(isOffloadCompile)) {
     const id = choiceId(job);
