@@ -31,7 +31,7 @@ function three({ factor = 2, top = '', body = '' } = {}) {
   return `${DEVICE_PRELUDE}${top}
 __device__ int calls;
 __device__ float twice(float x) { return x + x; }
-__global__ void add(float *p) { *p += twice(p[1]); calls++; }
+__global__ void adjust(float *p) { *p += twice(p[1]); calls++; }
 __global__ void clear(float *p) { *p = 0; }
 __global__ void scale(float *p) { *p *= twice(${factor}); ${body} }
 `;
@@ -103,16 +103,12 @@ __device__ long large(long *p) {
   for (int i = 0; i < 256; i++) p[i] = p[i + 1] * p[i + 2] + i;
   return *p;
 }
-${pair('count', '*p = tally++')}${pair('point', '*p = long(table)')}${pair('say', '*p = long(words[*p])')}
+${pair('count', '*p = tally++')}${pair('aim', '*p = long(table)')}${pair('say', '*p = long(words[*p])')}
 ${pair('raise', '*p = instances<long>++ + managed++')}${pair('multiply', '*p = times(*p, 8)')}${pair('call', '*p = large(p)')}`,
     });
     const groups = subjects(await box.build());
     const together = (name) => groups.some((group) => group.includes(`${name}1`) && group.includes(`${name}2`));
-    expect(['count', 'say', 'multiply', 'point', 'raise', 'call'].filter(together)).toEqual([
-      'count',
-      'say',
-      'multiply',
-    ]);
+    expect(['count', 'say', 'multiply', 'aim', 'raise', 'call'].filter(together)).toEqual(['count', 'say', 'multiply']);
     await expectClangsKernels(box);
   });
 });
@@ -120,7 +116,7 @@ ${pair('raise', '*p = instances<long>++ + managed++')}${pair('multiply', '*p = t
 describe('with splitKernels', () => {
   test.each([[[]], [['-g']]])('an edit recompiles one group, and equals a clean build: %j', async (flags) => {
     const box = project({ a: three() }, { flags: [...TINY, ...flags] });
-    expect(subjects(await box.build())).toEqual(['add', 'clear', 'scale', 'the variables']);
+    expect(subjects(await box.build())).toEqual(['adjust', 'clear', 'scale', 'the variables']);
     box.write({ 'src/a.hip': three({ factor: 3 }) });
     expect(subjects(await box.build(['--report', 'report.html']))).toEqual(['scale']);
     expect(box.read('report.html')).toContain('<td>src/a.hip: scale</td>');

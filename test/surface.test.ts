@@ -100,6 +100,7 @@ console.log(JSON.stringify(Object.keys(all).filter((key) => typeof all[key] === 
 describe('the config', () => {
   const settings = (name) => ({
     includes: [`include/${name}`],
+    splitKernels: false,
     defines: { [`${name}_text`]: 'a', [`${name}_number`]: 1, [`${name}_on`]: true, [`${name}_off`]: false },
     flags: Object.fromEntries(
       ['compile', 'c', 'cxx', 'hip', 'cuda', 'link'].map((key) => [key, [`-D${name}_flags_${key}`]]),
