@@ -355,9 +355,9 @@ describe.each([
   test("is a hit while its IR is unchanged, with clang's bytes and messages", async () => {
     const name = `k.${extension}`;
     // A table makes the output large, and costs little time.
-    const source = (host, factor) => `#include <stddef.h>\n#include "gpu.h"\n${host}
+    const source = (host, factor, loop = '') => `#include <stddef.h>\n#include "gpu.h"\n${host}
 __device__ int table[${extension === 'cu' ? 600000 : 50000}] = {[${extension === 'cu' ? 599999 : 49999}] = 1};
-__global__ void k(float *a) { a[0] = a[1] * ${factor} + a[2]; asm volatile("${assembly}"); }`;
+__global__ void k(float *a) { a[0] = a[1] * ${factor} + a[2]; asm volatile("${assembly}"); ${loop} }`;
     const box = sandbox({ 'gpu.h': PRELUDE });
     const argv = [
       clang,
@@ -377,6 +377,10 @@ __global__ void k(float *a) { a[0] = a[1] * ${factor} + a[2]; asm volatile("${as
     expect(await deviceSteps(source('', 3))).toEqual(['compile', 'parse']);
     expect(await deviceSteps(source('\nint host() { return 1 << 40; }', 3))).toEqual(['parse']);
     expect(await deviceSteps(source('', 5))).toEqual(['compile', 'parse']);
+    // Only the whole job knows where its back end warns.
+    const loop = '_Pragma("unroll") for (int i = 0; i < *(volatile float *)a; i += *a) a[i] = i;';
+    expect(await deviceSteps(source('', 5, loop))).toEqual(['compile', 'parse']);
+    expect(await deviceSteps(source('\n', 5, loop))).toEqual(['compile']);
   });
 });
 

@@ -73,6 +73,18 @@ test('it follows edits, atomic saves, headers, shadowing files, and new, renamed
   expect(box.digests()).toEqual(await box.cleanDigests());
 });
 
+test('it follows a precompiled header, and not the preambles in the cache', async () => {
+  const header = (value) => ({ 'include/n.h': `#pragma once\n#define N ${value}` });
+  const files = { 'src/a.hip': `#include "n.h"\n${kernel('a', 'N')}`, ...header(1) };
+  const box = tinyProject(files, { ...ONE_ARCH, precompile: ['include/n.h'] });
+  const { after, built } = startWatch(box);
+  expect(await after({})).toBe('1');
+  box.write({ '../cache/offload-v1/aids': null, ...header(2) });
+  expect((await built()).ran).toContain('preamble app gfx90a');
+  expect(await box.output('build/release/app')).toBe('2');
+  expect(await after(header(3))).toBe('3');
+});
+
 test('it follows the config and its imports, and survives their being broken', async () => {
   const config = (from) =>
     `import { N } from '${from}';\nexport default { ...${JSON.stringify(tinyConfig(ONE_ARCH))}, defines: { N } };`;

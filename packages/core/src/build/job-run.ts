@@ -81,6 +81,8 @@ export interface JobResult {
 }
 
 const USUAL_MEMORY = 256e6;
+/** A job's hint is this, or else the gist of a message that made the quick way useless last time. */
+const FINGERPRINT_PAYS = 'the fingerprint pays';
 const DIFFERS_FROM_CACHE = {
   message: 'the cached result differs from a fresh run',
   fix: 'The fresh result has replaced it. If it differs again, this tool is not repeatable with these flags.',
@@ -151,7 +153,7 @@ class JobRun {
     const { fallback, fingerprint } = this.#job;
     const hint = !verify && (fallback?.sameBytes || fingerprint) ? cache.hint(hintKey(parts)) : '';
     if (hint && fallback?.sameBytes) return this.#fallBackAndLearn(parts, hint);
-    const print = hint ? await this.#takeFingerprint(reason) : undefined;
+    const print = hint === FINGERPRINT_PAYS ? await this.#takeFingerprint(reason) : undefined;
     const restored = print && this.#restoreBy(print);
     if (restored) return restored;
 
@@ -166,7 +168,8 @@ class JobRun {
     }
     if (verify) await this.#compareWithPlain(executed);
     const result = this.#finish(status === 0 ? 'ran' : 'failed', record, details, status);
-    if (status === 0) await this.#keepByFingerprint(parts, record, print);
+    const warnsAgain = hint !== '' && hint !== FINGERPRINT_PAYS && withoutColor(record.stderr).includes(hint);
+    if (status === 0 && !warnsAgain) await this.#keepByFingerprint(parts, record, print);
     return result;
   }
 
@@ -264,7 +267,9 @@ class JobRun {
     const agrees = print?.record.stderr === record.stderr && print.record.stdout === record.stdout;
     if (agrees && !checkout.validator.firstChange([...print.reads, ...this.#attempt.reads]))
       machine.cache.keep(print.key, checkout.validator, { ...emptyRecord(), outputs: record.outputs });
-    machine.cache.saveHint(hintKey(parts), pays && agrees ? 'fingerprint' : '');
+    const saidByBoth = new Set(print?.record.stderr.split('\n'));
+    const saidAlone = print ? record.stderr.split('\n').filter((line) => !saidByBoth.has(line)) : [];
+    machine.cache.saveHint(hintKey(parts), pays && agrees ? FINGERPRINT_PAYS : gistOf(saidAlone.join('\n')));
   }
 
   /** Runs the last fallback in a folder of its own. Nothing of that run is used or kept. */
