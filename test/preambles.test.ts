@@ -391,8 +391,10 @@ CUDA.test('explain names __CUDA_ARCH_LIST__ when that is why an old arch is comp
   expect((await box.offload(['explain', '--arch', 'sm_80,sm_90'])).stdout).toMatch(/__CUDA_ARCH_LIST__ changed.*sm_80/);
 });
 
-test("HIP is staged under the new offload driver, with clang's bytes", async () => {
-  const box = sandbox({ 'gpu.h': PRELUDE, 'k.hip': kernel('a', 'data[1] + data[2]').replace(/int a\(.*/, '') });
+describe('under the new offload driver, HIP', () => {
+  // The optimiser names the values into which it breaks the array.
+  const code =
+    '__global__ void k(float *x) { float two[2] = {x[0], x[1]}; for (int i = 0; i < x[2]; i++) two[0] += two[1] * x[i]; *x = two[0]; }';
   const argv = [
     'clang++-22',
     ...TINY,
@@ -403,7 +405,17 @@ test("HIP is staged under the new offload driver, with clang's bytes", async () 
     '-c',
     'k.hip',
   ];
-  expect((await sameAsClang(box, argv)).steps).toContain('codegen gfx90a');
-  box.write({ 'k.hip': `${box.read('k.hip')}\nint host() { return 1; }` });
-  expect((await launched(box, argv)).steps).toEqual(['compile', 'embed', 'parse gfx90a']);
+  const project = () => sandbox({ 'gpu.h': PRELUDE, 'k.hip': kernel('a', '2', code) });
+
+  test("is staged, with clang's bytes", async () => {
+    const box = project();
+    expect((await sameAsClang(box, argv)).steps).toContain('codegen gfx90a');
+    box.write({ 'k.hip': `${box.read('k.hip')}\nint host() { return 1; }` });
+    expect((await launched(box, argv)).steps).toEqual(['compile', 'embed', 'parse gfx90a']);
+  });
+
+  test('is not staged where its bitcode is the output', async () => {
+    const { steps } = await sameAsClang(project(), [...argv, '--offload-device-only', '-emit-llvm']);
+    expect(steps).toEqual(['compile gfx90a']);
+  });
 });

@@ -37,7 +37,7 @@ export async function rewrite(
   if (!jobs.some(isOffloadCompile)) return { jobs, notes: [], warnings: '' };
   const bundled = await Promise.all(jobs.map((job) => bundleInProcess(job, reader)));
   const split = applyRewrite('the host split', bundled, splitHost, notes);
-  const staged = applyRewrite('the staged device compile', split, stageDevice, notes);
+  const staged = applyRewrite('the staged device compile', split, (job) => stageDevice(job, jobs), notes);
 
   const choices = new Map<string, PreambleChoice>();
   const none = (reason: string): PreambleChoice => ({ preamble: reason, notes: [], warnings: [] });

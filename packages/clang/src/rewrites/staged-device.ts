@@ -11,17 +11,15 @@ const OFF =
  * Cuts an AMD device compile at the unoptimised bitcode. An edit to host code leaves that as it was, so the optimiser
  * and the code generator, which take most of the time, are a hit. Same bytes.
  */
-export function stageDevice(job: Job): Rewritten {
+export function stageDevice(job: Job, jobs: readonly Job[]): Rewritten {
   const isAmdDevice =
     isCc1(job) && job.args.includes('-fcuda-is-device') && lastValue(job.args, '-triple')?.startsWith('amdgcn');
   if (!isAmdDevice || !job.depfile) return undefined;
   const obstacle = findFlag(job.args, OFF);
   if (obstacle) return obstacle;
-  // The new driver has the compile end at optimised bitcode, and leaves code generation to the device link.
-  const action = findFlag(
-    job.args,
-    job.args.includes('--offload-new-driver') ? /^-emit-(?:obj|llvm-bc)$/ : /^-emit-obj$/,
-  );
+  // The new driver has the compile end at optimised bitcode. Ours names more values, so only a link may get to see it.
+  const isLinked = jobs.some((other) => other.args.includes('--emit-fatbin-only'));
+  const action = findFlag(job.args, isLinked ? /^-emit-(?:obj|llvm-bc)$/ : /^-emit-obj$/);
   if (!action) return 'the output is not an object';
   const level = optimisationLevel(job);
   if (!/^-O[123s]$/.test(level)) return level;
