@@ -355,9 +355,9 @@ describe.each([
   test("is a hit while its IR is unchanged, with clang's bytes and messages", async () => {
     const name = `k.${extension}`;
     // A table makes the output large, and costs little time.
-    const source = (host, factor) => `#include <stddef.h>\n#include "gpu.h"\n${host}
+    const source = (host, factor, loop = '') => `#include <stddef.h>\n#include "gpu.h"\n${host}
 __device__ int table[${extension === 'cu' ? 600000 : 50000}] = {[${extension === 'cu' ? 599999 : 49999}] = 1};
-__global__ void k(float *a) { a[0] = a[1] * ${factor} + a[2]; asm volatile("${assembly}"); }`;
+__global__ void k(float *a) { a[0] = a[1] * ${factor} + a[2]; asm volatile("${assembly}"); ${loop} }`;
     const box = sandbox({ 'gpu.h': PRELUDE });
     const argv = [
       clang,
@@ -377,6 +377,10 @@ __global__ void k(float *a) { a[0] = a[1] * ${factor} + a[2]; asm volatile("${as
     expect(await deviceSteps(source('', 3))).toEqual(['compile', 'parse']);
     expect(await deviceSteps(source('\nint host() { return 1 << 40; }', 3))).toEqual(['parse']);
     expect(await deviceSteps(source('', 5))).toEqual(['compile', 'parse']);
+    // Only the whole job knows where its back end warns.
+    const loop = '_Pragma("unroll") for (int i = 0; i < *(volatile float *)a; i += *a) a[i] = i;';
+    expect(await deviceSteps(source('', 5, loop))).toEqual(['compile', 'parse']);
+    expect(await deviceSteps(source('\n', 5, loop))).toEqual(['compile']);
   });
 });
 
@@ -387,8 +391,10 @@ CUDA.test('explain names __CUDA_ARCH_LIST__ when that is why an old arch is comp
   expect((await box.offload(['explain', '--arch', 'sm_80,sm_90'])).stdout).toMatch(/__CUDA_ARCH_LIST__ changed.*sm_80/);
 });
 
-test("HIP is staged under the new offload driver, with clang's bytes", async () => {
-  const box = sandbox({ 'gpu.h': PRELUDE, 'k.hip': kernel('a', 'data[1] + data[2]').replace(/int a\(.*/, '') });
+describe('under the new offload driver, HIP', () => {
+  // The optimiser names the values into which it breaks the array.
+  const code =
+    '__global__ void k(float *x) { float two[2] = {x[0], x[1]}; for (int i = 0; i < x[2]; i++) two[0] += two[1] * x[i]; *x = two[0]; }';
   const argv = [
     'clang++-22',
     ...TINY,
@@ -399,7 +405,17 @@ test("HIP is staged under the new offload driver, with clang's bytes", async () 
     '-c',
     'k.hip',
   ];
-  expect((await sameAsClang(box, argv)).steps).toContain('codegen gfx90a');
-  box.write({ 'k.hip': `${box.read('k.hip')}\nint host() { return 1; }` });
-  expect((await launched(box, argv)).steps).toEqual(['compile', 'embed', 'parse gfx90a']);
+  const project = () => sandbox({ 'gpu.h': PRELUDE, 'k.hip': kernel('a', '2', code) });
+
+  test("is staged, with clang's bytes", async () => {
+    const box = project();
+    expect((await sameAsClang(box, argv)).steps).toContain('codegen gfx90a');
+    box.write({ 'k.hip': `${box.read('k.hip')}\nint host() { return 1; }` });
+    expect((await launched(box, argv)).steps).toEqual(['compile', 'embed', 'parse gfx90a']);
+  });
+
+  test('is not staged where its bitcode is the output', async () => {
+    const { steps } = await sameAsClang(project(), [...argv, '--offload-device-only', '-emit-llvm']);
+    expect(steps).toEqual(['compile gfx90a']);
+  });
 });

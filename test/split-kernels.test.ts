@@ -265,6 +265,7 @@ describe('a source is compiled whole, and explain says why', () => {
   test('for flags that it was not tested with', async () => {
     const cases = {
       rdc: [{ rdc: true }, 'the device compile is not staged'],
+      newDriver: [{ flags: { hip: ['--offload-new-driver'] } }, '--offload-new-driver'],
       unoptimised: [{ flags: { hip: ['-O0'] } }, 'the device compile is not staged'],
       option: [
         { flags: { hip: ['-mllvm', '-amdgpu-enable-lower-module-lds=0'] } },
@@ -275,7 +276,7 @@ describe('a source is compiled whole, and explain says why', () => {
       name,
       { kind: 'static', sources: ['src/*'], ...own },
     ]);
-    const box = project({ a: three() }, { targets: Object.fromEntries(targets) });
+    const box = project({ a: three() }, { clang: 22, targets: Object.fromEntries(targets) });
     const explained = (await box.offload(['explain'])).stdout.split(/^(?=\S)/m);
     for (const [name, [, reason]] of Object.entries(cases))
       expect(explained.find((text) => text.startsWith(`src/a.hip (${name})`))).toContain(
