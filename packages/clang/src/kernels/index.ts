@@ -1,5 +1,5 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
-import { findFlag, lastValue, tempOf, writingTo } from '@offload/cc';
+import { asBuffer, findFlag, lastValue, tempOf, writingTo } from '@offload/cc';
 import { type Job, type Plan, tempsReadBy } from '@offload/plugin';
 import { splitCc1 } from '../driver/cc1.ts';
 import { readArchive, writeArchive } from './archive.ts';
@@ -85,8 +85,8 @@ function splitFile(path: string): string {
 }
 
 /** The parts' objects go into an archive, which the driver's link takes in place of the one object. */
-function divide(whole: Job, output: Buffer): ReturnType<NonNullable<Plan['divide']>> {
-  const parts: Part[] | string = JSON.parse(output.toString());
+function divide(whole: Job, output: Uint8Array): ReturnType<NonNullable<Plan['divide']>> {
+  const parts: Part[] | string = JSON.parse(asBuffer(output).toString());
   if (typeof parts === 'string') return `${OFF}: ${parts}`;
   const [object = ''] = whole.outputs;
   const pieces = parts.map(({ name, kernels, ir }) => {
@@ -106,9 +106,9 @@ function divide(whole: Job, output: Buffer): ReturnType<NonNullable<Plan['divide
   return { pieces, join, otherwise: OFF, compare };
 }
 
-function compare(archive: Buffer, whole: Buffer): { message: string; fix: string } | undefined {
-  const ours = new Map(readArchive(archive).flatMap((object) => [...kernelsIn(object)]));
-  const theirs = kernelsIn(whole);
+function compare(archive: Uint8Array, whole: Uint8Array): { message: string; fix: string } | undefined {
+  const ours = new Map(readArchive(asBuffer(archive)).flatMap((object) => [...kernelsIn(object)]));
+  const theirs = kernelsIn(asBuffer(whole));
   const differences = [...new Set([...theirs.keys(), ...ours.keys()])].flatMap((symbol) => {
     const [a, b, name] = [ours.get(symbol), theirs.get(symbol), plainName({ name: `@${symbol}` })];
     if (!a || !b) return `${name} is ${a ? 'extra' : 'missing'}`;

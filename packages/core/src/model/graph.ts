@@ -132,7 +132,7 @@ export interface Division {
   /** Starts the note that says why the whole job ran after all. */
   otherwise: string;
   /** In a build that verifies, the whole job runs too. This says how the first outputs of the two differ. */
-  compare(joined: Buffer, whole: Buffer): { message: string; fix: string } | undefined;
+  compare(joined: Uint8Array, whole: Uint8Array): { message: string; fix: string } | undefined;
 }
 
 /** The code that a plan's jobs refer to. It holds for the plans that follow through `next` too. */
@@ -144,7 +144,7 @@ export interface Hooks {
   /** In a build that verifies: how the code of a job differs from its last fallback's. Their arguments are all text. */
   compare?(job: Job, plain: Job, reader: Reader): Promise<string | undefined>;
   /** Reads the output of a job's `divider`. A text is a note that says why the job runs whole. */
-  divide?(job: Job, output: Buffer): Division | string;
+  divide?(job: Job, output: Uint8Array): Division | string;
   /** Nothing for a job that must run on this machine. */
   travel?(job: Job): Relocation | undefined;
   /** Steps that are too small for a process. Each gets its job's arguments, and gives a message if it fails. */
