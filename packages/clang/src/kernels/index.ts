@@ -5,7 +5,7 @@ import { splitCc1 } from '../driver/cc1.ts';
 import { readArchive, writeArchive } from './archive.ts';
 import { plainName } from './ir.ts';
 import { kernelsIn } from './machine-code.ts';
-import { type Part, splitModule } from './split.ts';
+import { type KernelPart, splitModule } from './split.ts';
 
 const OFF = 'splitKernels is off';
 const SPLIT = 'split-kernels';
@@ -86,7 +86,7 @@ function splitFile(path: string): string {
 
 /** The parts' objects go into an archive, which the driver's link takes in place of the one object. */
 function divide(whole: Job, output: Uint8Array): ReturnType<NonNullable<Plan['divide']>> {
-  const parts: Part[] | string = JSON.parse(asBuffer(output).toString());
+  const parts: KernelPart[] | string = JSON.parse(asBuffer(output).toString());
   if (typeof parts === 'string') return `${OFF}: ${parts}`;
   const [object = ''] = whole.outputs;
   const pieces = parts.map(({ name, kernels, ir }) => {

@@ -6,7 +6,7 @@ import { Printer } from './print.ts';
 import { References } from './references.ts';
 
 /** A module that compiles on its own. */
-export interface Part {
+export interface KernelPart {
   /** The same from one edit to the next, and fit for a file's name. */
   name: string;
   /** As the source calls them. */
@@ -15,7 +15,7 @@ export interface Part {
 }
 
 /** Cuts unoptimised IR into groups of kernels, each with all that it calls, and one part for the variables. Or says why not. */
-export function splitModule(ir: string): Part[] | string {
+export function splitModule(ir: string): KernelPart[] | string {
   try {
     return partsOf(new References(parseModule(ir)));
   } catch (error) {
@@ -24,7 +24,7 @@ export function splitModule(ir: string): Part[] | string {
   }
 }
 
-function partsOf(references: References): Part[] {
+function partsOf(references: References): KernelPart[] {
   const globals = [...references.module.globals.values()];
   const kernels = globals.filter((global) => isKernel(global) && global.isDefined);
   const used = globals.flatMap((global) => (global.name === USED ? references.named(global) : []));
@@ -50,7 +50,7 @@ function partsOf(references: References): Part[] {
     needsOneAddress(global) && holders.filter((held) => held.has(global)).length > 1 ? merged(global) : global;
   const callers = callersIn(live, references);
   const printer = new Printer(references);
-  const parts = groups.map(({ name, members, reached }): Part => {
+  const parts = groups.map(({ name, members, reached }): KernelPart => {
     const ghosts = ghostsFor(reached, callers, references);
     const own = [...reached].map((global) => (isExported(global) ? declared(global) : copy(global)));
     return {
