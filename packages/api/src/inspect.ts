@@ -44,7 +44,7 @@ export function inspect(path: string, env: Environment): Promise<Inspection> {
         inspector,
         reader,
       ),
-      missing: findings.flatMap(({ missing }) => missing ?? []),
+      missing: [...new Set(findings.flatMap(({ missing }) => missing ?? []))],
     };
   });
 }

@@ -1,4 +1,5 @@
-import type { Image } from '@offload/plugin';
+import type { Findings, Image, Inspector } from '@offload/plugin';
+import { archOfTriple } from './triple.ts';
 
 /** Containers are found by their magic, so an executable, an archive and a bare fat binary need no parser each. */
 export function* offsetsOf(file: Buffer, magic: string | Buffer): Generator<number> {
@@ -15,15 +16,17 @@ export function stretch(file: Buffer, start: number, size: number): Buffer | und
   return size > 0 && start + size <= file.length ? file.subarray(start, start + size) : undefined;
 }
 
+const BITCODE = 'BC\xc0\xde';
+
 export function formatOf(bytes: Buffer, elf: string): string {
   const start = bytes.toString('latin1', 0, 4);
-  return start === '\x7fELF' ? elf : start.startsWith('BC') ? 'bitcode' : 'PTX';
+  return { '\x7fELF': elf, [BITCODE]: 'bitcode', '\x03\x02\x23\x07': 'SPIR-V' }[start] ?? 'PTX';
 }
 
 const OFFLOAD_BINARY = Buffer.from([0x10, 0xff, 0x10, 0xad]);
 
 /** The device code that the new offload driver keeps in an object until the device link. */
-export function unlinkedImages(file: Buffer, triple: string, elf: string): Image[] {
+export function unlinkedImages(file: Buffer, triples: RegExp, elf: string): Image[] {
   return [...offsetsOf(file, OFFLOAD_BINARY)].flatMap((start) => {
     const entry = start + field(file, start + 16, 8);
     const [table = 0, count = 0, offset = 0, size = 0] = [8, 16, 24, 32].map((at) => field(file, entry + at, 8));
@@ -41,9 +44,30 @@ export function unlinkedImages(file: Buffer, triple: string, elf: string): Image
     );
     const arch = strings.get('arch') ?? '';
     // The arch is printed, so it must be a name.
-    const isOurs = strings.get('triple')?.startsWith(triple) && /^[\w:+-]*$/.test(arch);
+    const isOurs = triples.test(strings.get('triple') ?? '') && /^[\w:+-]*$/.test(arch);
     return isOurs ? { arch, format: formatOf(bytes, elf), bytes } : [];
   });
+}
+
+/** A file that is one module of bitcode has no container to name its arch. Nothing for any other file. */
+export async function inspectBitcode(
+  file: Buffer,
+  triples: RegExp,
+  inspector: Inspector,
+): Promise<Findings | undefined> {
+  if (file.toString('latin1', 0, BITCODE.length) !== BITCODE) return undefined;
+  const tool = inspector.findTool('llvm-dis');
+  if (!tool) return { images: [], kernels: [], missing: "To look into bitcode, install LLVM's llvm-dis." };
+  const { stdout } = await inspector.run(tool, file, (path) => [path, '-o', '-']);
+  const triple = /^target triple = "([\w.-]+)"/m.exec(stdout)?.[1];
+  if (!triple)
+    return { images: [], kernels: [], missing: `${tool} can't read this bitcode. It may need a newer LLVM.` };
+  // An object for link-time optimisation is the host's, and holds its device code in a container.
+  if (!triples.test(triple)) return undefined;
+  const [, processor, rest = ''] = /^attributes .*"target-cpu"="([\w-]+)"(.*)/m.exec(stdout) ?? [];
+  const features = [...rest.matchAll(/[",]([+-])(sramecc|xnack)\b/g)].map(([, sign, name]) => `:${name}${sign}`);
+  const arch = archOfTriple(triple) ?? (processor ? processor + features.join('') : triple);
+  return { images: [{ arch, format: 'bitcode', bytes: file }], kernels: [] };
 }
 
 /** The same bytes, with the means to search them. */

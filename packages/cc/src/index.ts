@@ -25,3 +25,4 @@ export * from './trace/include-path.ts';
 export * from './trace/link.ts';
 export * from './trace/source-scan.ts';
 export * from './trace/thin-archive.ts';
+export * from './triple.ts';

@@ -9,13 +9,14 @@ import {
   type ToolchainRequest,
 } from '@offload/plugin';
 import { sdkFlagsIn } from './discover/probe.ts';
+import { refuseNvccFlags } from './nvcc-flags.ts';
 
 /** What a platform adds to a clang that it has chosen. */
 export interface Offload {
   sdk: string | undefined;
   language: string;
   archs: readonly string[];
-  /** They find the SDK, and come before the user's flags so that those win. */
+  /** They find the SDK, and are placed so that the user's flags win. */
   sdkFlags: string[];
   archFlags(archs: readonly string[]): string[];
   /** The flags for relocatable device code, given the user's. */
@@ -28,6 +29,9 @@ export interface Offload {
 
 const DEVICE_LINK_MUST_AGREE =
   /^--(?:no-)?offload-(?:new-driver|compress.*)$|^-f(?:no-)?offload-lto|^-mcode-object-version=/;
+
+/** Of these the first wins, and of other options the last. */
+const isHeaderFolder = (flag: string): boolean => flag.startsWith('-isystem');
 
 function quietly(flags: string[]): string[] {
   return ['--start-no-unused-arguments', ...flags, '--end-no-unused-arguments'];
@@ -50,10 +54,13 @@ export function clangToolchain(
     compile(step) {
       const { source, output, language, id, flags } = step;
       const own = language === offload?.language ? offload : undefined;
+      if (own) refuseNvccFlags(flags, source);
+      const sdkFlags = own?.sdkFlags ?? [];
       const args = [
-        ...(own?.sdkFlags ?? []),
+        ...sdkFlags.filter((flag) => !isHeaderFolder(flag)),
         '-ffile-compilation-dir=.',
         ...flags,
+        ...sdkFlags.filter(isHeaderFolder),
         ...languageFlags(language),
         ...(own ? deviceFlags(own, step) : []),
         ...['-c', source, '-o', output],

@@ -1,6 +1,15 @@
-import { findFlag } from '@offload/cc';
+import { dirname } from 'node:path';
+import { driverEnv, findFlag } from '@offload/cc';
 import { chooseClang, clangToolchain, resolveNative, sdkFlagsIn } from '@offload/clang';
-import { Problem, type Reader, type Toolchain, type ToolchainRequest } from '@offload/plugin';
+import {
+  type Compiler,
+  type Environment,
+  Problem,
+  type Reader,
+  type Toolchain,
+  type ToolchainRequest,
+  under,
+} from '@offload/plugin';
 import { archFault, archFlags, checkVirtualArchs, isVirtual } from './archs.ts';
 import { findToolkit, type Toolkit } from './toolkit.ts';
 
@@ -24,7 +33,7 @@ export async function clangForCuda(
       { fix: INSTALL },
     );
   }
-  const { root, includeDir, libraryDir } = toolkit;
+  const { root, includeDir, libraryDir, deviceRuntime } = toolkit;
   const real = wanted.filter((arch) => !isVirtual(arch.name));
   const headerFlags = headerFlagsOf(toolkit, reader);
   const stubs = reader.isFile(`${includeDir}/${CURAND_HEADER}`) ? [] : [CURAND_HEADER];
@@ -37,12 +46,19 @@ export async function clangForCuda(
       sdkFolders: [],
       archs: real,
       // The probe shows whether a toolkit that clang calls too new really is.
-      attempts: [[`--cuda-path=${root}`, '-Wno-unknown-cuda-version', ...headerFlags]],
+      attempts: async (compiler) => [
+        [
+          `--cuda-path=${root}`,
+          '-Wno-unknown-cuda-version',
+          ...(await ptxFlags(compiler, toolkit, env, reader)),
+          ...headerFlags,
+        ],
+      ],
       userFlags: sdkFlagsIn(flags),
       runtimeHeader: 'cuda_runtime.h',
       stubs,
-      landmarks: [`${includeDir}/cuda.h`],
-      checkArchs: ({ messages, commands }, reader) =>
+      landmarks: () => [`${includeDir}/cuda.h`],
+      checkArchs: ({ messages, commands }, _, reader) =>
         archFault(
           messages,
           real.map((arch) => arch.name),
@@ -66,7 +82,8 @@ export async function clangForCuda(
     sdkFlags: [...sdkFlags, ...stubFlags],
     archFlags,
     rdcFlags,
-    deviceLinkFlags: ['--offload-link'],
+    // Kernels that launch kernels need the device runtime. The device link doesn't search the host's folders.
+    deviceLinkFlags: ['--offload-link', ...(deviceRuntime ? ['-Xoffload-linker', deviceRuntime] : [])],
     hostFlags: [
       ...(includeDir === '/usr/include' ? [] : ['-isystem', includeDir]),
       ...headerFlags.filter((flag) => flag !== `-isystem${includeDir}`),
@@ -89,6 +106,26 @@ function headerFlagsOf({ root, includeDir }: Toolkit, reader: Reader): string[] 
     `${includeDir}/cccl`,
   ];
   return folders.filter((folder) => reader.exists(folder)).map((folder) => `-isystem${folder}`);
+}
+
+/**
+ * Clang reads a toolkit's version from `include/cuda.h`, and without one writes its newest PTX, which an older `ptxas`
+ * refuses. conda keeps the headers under `targets`, so clang is asked what it makes of that folder.
+ */
+async function ptxFlags(
+  [path, ...flags]: Compiler,
+  { root, includeDir }: Toolkit,
+  env: Environment,
+  reader: Reader,
+): Promise<string[]> {
+  if (!includeDir.startsWith(`${root}/targets/`)) return [];
+  const args = [...flags, '-###', `--cuda-path=${dirname(includeDir)}`, '-nogpulib', '-xcuda', '-c', '/dev/null'];
+  return reader.remember(['PTX version', path, args], async (reader) => {
+    reader.depend(path, `${includeDir}/cuda.h`);
+    const { stderr } = await reader.run([under(reader.root, path), ...args], { env: driverEnv(env) });
+    const feature = /"(\+ptx\d+)"/.exec(stderr)?.[1];
+    return feature && stderr.includes('"-target-sdk-version=') ? [`--cuda-feature=${feature}`] : [];
+  });
 }
 
 function rdcFlags(flags: readonly string[]): string[] {

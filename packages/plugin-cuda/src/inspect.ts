@@ -1,7 +1,8 @@
-import { field, offsetsOf, stretch, unlinkedImages } from '@offload/cc';
+import { field, inspectBitcode, offsetsOf, stretch, unlinkedImages } from '@offload/cc';
 import type { Findings, Image, Inspector, Kernel } from '@offload/plugin';
 
 const FATBIN = Buffer.from([0x50, 0xed, 0x55, 0xba, 0x01, 0x00, 0x10, 0x00]);
+const TRIPLES = /^nvptx/;
 const FORMATS: Record<number, string> = { 1: 'PTX', 2: 'cubin' };
 /** Set in an entry's flags for the likes of `sm_90a` and `sm_100f`. */
 const SUFFIXES = [
@@ -10,10 +11,12 @@ const SUFFIXES = [
 ] as const;
 
 export async function inspectCuda(file: Buffer, inspector: Inspector): Promise<Findings> {
+  const bitcode = await inspectBitcode(file, TRIPLES, inspector);
+  if (bitcode) return bitcode;
   const fatbins = [...offsetsOf(file, FATBIN)].map((start) =>
     file.subarray(start, start + 16 + field(file, start + 8, 8)),
   );
-  const unlinked = unlinkedImages(file, 'nvptx', 'cubin');
+  const unlinked = unlinkedImages(file, TRIPLES, 'cubin');
   const images = [...fatbins.flatMap(imagesIn), ...unlinked];
   if (images.length === 0) return { images, kernels: [] };
 

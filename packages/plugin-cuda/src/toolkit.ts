@@ -7,6 +7,8 @@ export interface Toolkit {
   root: string;
   includeDir: string;
   libraryDir: string | undefined;
+  /** The archive that dynamic parallelism needs. */
+  deviceRuntime: string | undefined;
 }
 
 export function findToolkit({ flags, env }: ToolchainRequest, reader: Reader): Toolkit | undefined {
@@ -20,8 +22,13 @@ export function findToolkit({ flags, env }: ToolchainRequest, reader: Reader): T
     [root, ...targets].map((folder) => `${folder}/include`).find((folder) => reader.isFile(`${folder}/cuda.h`)) ??
     '/usr/include';
   const libraryDirs = [`${root}/lib64`, ...[root, ...targets].map((folder) => `${folder}/lib`)];
+  const multiarch = (): string[] =>
+    reader.list('/usr/lib').flatMap((name) => (name.includes('-linux-') ? `/usr/lib/${name}` : []));
   return {
     root,
+    deviceRuntime: [...libraryDirs, ...(includeDir === '/usr/include' ? multiarch() : [])]
+      .map((folder) => `${folder}/libcudadevrt.a`)
+      .find((path) => reader.peek(path) === 'file'),
     includeDir,
     libraryDir: libraryDirs.find((folder) => reader.peek(`${folder}/libcudart_static.a`) === 'file'),
   };

@@ -25,6 +25,8 @@ export const archNames: ArchNames = {
   usual: COMMON,
 
   parse(text) {
+    // AMD's flavour of SPIR-V, which the runtime compiles for whichever GPU it meets.
+    if (text === 'amdgcnspirv') return text;
     const [processor = '', ...features] = text.split(':');
     const valid = PROCESSOR.test(processor) && features.every((feature) => FEATURE.test(feature));
     return valid ? [processor, ...new Set(features.sort())].join(':') : undefined;

@@ -1,8 +1,8 @@
 import { asBuffer } from '@offload/cc';
 import { chooseClang, clangToolchain, findClangs, resolveNative, sdkFlagsIn } from '@offload/clang';
-import type { Kind, Platform, Plugin } from '@offload/plugin';
+import type { Compiler, Kind, Platform, Plugin } from '@offload/plugin';
 import { archFault, archNames } from './archs.ts';
-import { findRocm } from './rocm.ts';
+import { findRocm, type Rocm } from './rocm.ts';
 
 const hip: Platform = {
   name: 'hip',
@@ -14,9 +14,9 @@ const hip: Platform = {
 
   async find(request, reader) {
     const { named, flags, env } = request;
-    const { root, deviceLibs, attempts, libraryDir } = findRocm(request, reader);
-    const isSystem = root === undefined || root === '/usr';
-    const sdkFolders = isSystem ? [] : [`${root}/llvm/bin`, `${root}/lib/llvm/bin`];
+    const usual = findRocm(request, reader);
+    const sdkFolders = usual.isSystem ? [] : [`${usual.root}/llvm/bin`, `${usual.root}/lib/llvm/bin`];
+    const rocmOf = ([path]: Compiler): Rocm => findRocm(request, reader, path);
     const wanted = await resolveNative(request.archs, 'amdgpu-arch', sdkFolders, env, reader);
     const archs = wanted.map((arch) => arch.name);
 
@@ -27,18 +27,22 @@ const hip: Platform = {
         named,
         sdkFolders,
         archs: wanted,
-        attempts,
+        attempts: (compiler) => rocmOf(compiler).attempts,
         userFlags: sdkFlagsIn(flags),
         runtimeHeader: 'hip/hip_runtime.h',
         stubs: [],
-        landmarks: [`${root}/include/hip/hip_version.h`, `${deviceLibs}/`],
-        checkArchs: ({ messages }, reader) => archFault(messages, archs, deviceLibs, reader),
+        landmarks(compiler) {
+          const { root, deviceLibs } = rocmOf(compiler);
+          return [`${root}/include/hip/hip_version.h`, `${deviceLibs}/`];
+        },
+        checkArchs: ({ messages }, compiler, reader) => archFault(messages, archs, rocmOf(compiler).deviceLibs, reader),
         install:
           'Install ROCm, or on Debian: apt install clang-19 lld-19 llvm-19 clang-tools-19 libamdhip64-dev rocm-device-libs',
       },
       env,
       reader,
     );
+    const { root, isSystem, deviceLibs, libraryDir } = rocmOf(compiler);
     const libraryFlags = isSystem ? [] : [`-L${libraryDir}`, '-Xlinker', `-rpath=${libraryDir}`];
     return clangToolchain(compiler, request, reader, {
       sdk: root && `ROCm in ${root}, with device libraries in ${deviceLibs ?? "clang's folders"}`,

@@ -1,18 +1,31 @@
-import { asBuffer, field, formatOf, offsetsOf, stretch, unlinkedImages } from '@offload/cc';
+import {
+  AMD_SPIRV_TRIPLE,
+  AMD_TRIPLE,
+  asBuffer,
+  field,
+  formatOf,
+  inspectBitcode,
+  offsetsOf,
+  stretch,
+  unlinkedImages,
+} from '@offload/cc';
 import type { Findings, Image, Inspector, Kernel } from '@offload/plugin';
 
 const BUNDLE = '__CLANG_OFFLOAD_BUNDLE__';
 const COMPRESSED = 'CCOB';
 const CODE_OBJECT = 'code object';
+const TRIPLES = new RegExp(`${AMD_TRIPLE.source}|^${AMD_SPIRV_TRIPLE}`);
 const LLVM = "LLVM's tools (on Debian: apt install llvm-19 clang-tools-19)";
 
-const archIn = (target: string): string | undefined => /amdhsa-\w*-?(gfx[\w:+-]*)$/.exec(target)?.[1];
+const archIn = (target: string): string | undefined => /amdhsa-\w*-?(gfx[\w:+-]*|amdgcnspirv)$/.exec(target)?.[1];
 
 export async function inspectHip(file: Buffer, inspector: Inspector): Promise<Findings> {
+  const bitcode = await inspectBitcode(file, TRIPLES, inspector);
+  if (bitcode) return bitcode;
   const compressed = compressedBundles(file);
   const bundler = inspector.findTool('clang-offload-bundler');
   const readelf = inspector.findTool('llvm-readelf');
-  const images = [...bundledImages(file), ...unlinkedImages(file, 'amdgcn', CODE_OBJECT), ...relocatableImages(file)];
+  const images = [...bundledImages(file), ...unlinkedImages(file, TRIPLES, CODE_OBJECT), ...relocatableImages(file)];
   if (bundler) for (const bundle of compressed) images.push(...(await unbundle(bundle, bundler, inspector)));
 
   const linked = images.filter(({ format }) => format === CODE_OBJECT);

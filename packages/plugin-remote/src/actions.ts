@@ -97,8 +97,12 @@ export class Actions {
       const result = await this.#operations.run(task, capabilities, caller);
       return (await this.#downloads.printed(result.stdout, result.stdoutDigest)).toString();
     } catch (error) {
-      // What servers say of a program that isn't there.
-      if (hasStatus(error, status.INTERNAL, status.INVALID_ARGUMENT)) return '';
+      // What servers say of a program that isn't there. NativeLink's answer also stands for an evicted input.
+      if (
+        hasStatus(error, status.INTERNAL, status.INVALID_ARGUMENT) ||
+        hasStatus(Object(error).cause, status.NOT_FOUND)
+      )
+        return '';
       throw error;
     }
   }

@@ -41,21 +41,23 @@ export class Entries {
     });
   }
 
-  async put(key: Digest, bytes: Uint8Array, blobs: readonly Content[]): Promise<void> {
+  async put(key: Digest, bytes: Uint8Array, blobs: readonly Content[], older: readonly Digest[] = []): Promise<void> {
     const server = this.#server;
     const [action, command] = actionFor(key);
     const entry = { digest: digestOf(bytes), bytes };
     const contents = [action, command, entry, ...blobs];
-    const digests = [...new Set(blobs.map(({ digest }) => digest))].sort();
-    const outputFiles = digests.map((digest) => ({ name: digest, digest: toWire(digest) }));
-    const result = { outputFiles, stdoutDigest: toWire(entry.digest) };
-    const request = { instance: server.settings.instance, action: toWire(action.digest), result };
 
     await server.attempt('upload', async (capabilities) => {
       if (!capabilities.takesUploads) throw new Error('it is read-only; set OFFLOAD_REMOTE_UPLOAD=0 to say so');
       await this.#uploads.ensure(contents, capabilities);
       // Over the hours of a watch, the server may evict them.
       this.#uploads.forget(contents);
+      // A server may withhold an entry that names a blob which it has lost.
+      const kept = await this.#uploads.present(older);
+      const digests = [...new Set([...blobs.map(({ digest }) => digest), ...kept])].sort();
+      const outputFiles = digests.map((digest) => ({ name: digest, digest: toWire(digest) }));
+      const result = { outputFiles, stdoutDigest: toWire(entry.digest) };
+      const request = { instance: server.settings.instance, action: toWire(action.digest), result };
       await this.#limit(() => server.ask('UpdateActionResult', request));
     });
   }

@@ -48,7 +48,7 @@ export const remotePlugin: Plugin = {
           return client.settings.upload && client.loaded?.server.offers('upload') !== false;
         },
         get: async (key) => (await client.load()).entries.get(key),
-        put: async (key, entry, blobs) => (await client.load()).entries.put(key, entry, blobs),
+        put: async (...args) => (await client.load()).entries.put(...args),
         download: async (digest, path) => (await client.load()).downloads.toFile(digest, path),
         close: client.close,
       }

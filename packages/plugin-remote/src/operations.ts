@@ -43,7 +43,7 @@ export class Operations {
       // The API gives the first for an input that was evicted, and Bazel's worker the second.
       if (!hasStatus(error, status.FAILED_PRECONDITION, status.NOT_FOUND)) throw error;
       this.#uploads.forget(contents);
-      throw new Glitch(Object(error).message);
+      throw new Glitch(Object(error).message, { cause: error });
     } finally {
       if (--this.#running === 0) clearInterval(this.#pulse);
     }

@@ -170,5 +170,9 @@ export function fromWire({ hash, size }: WireDigest): Digest {
 
 /** Sorted by name, as the API demands. */
 export function toPairs(entries: readonly (readonly [string, string])[]): Pair[] {
-  return entries.toSorted(([a], [b]) => (a < b ? -1 : 1)).map(([name, value]) => ({ name, value: value || undefined }));
+  // The API's order, which Buildbarn enforces: by name and then by value, in code points.
+  const compare = (a: string, b: string): number => Buffer.compare(Buffer.from(a), Buffer.from(b));
+  return entries
+    .toSorted((a, b) => compare(a[0], b[0]) || compare(a[1], b[1]))
+    .map(([name, value]) => ({ name, value: value || undefined }));
 }

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { type Content, type Digest, digestOf, sizeOf } from '@offload/plugin';
+import { type Content, type Digest, digestOf, messageOf, sizeOf } from '@offload/plugin';
 import pLimit from 'p-limit';
 import type { Capabilities } from './capabilities.ts';
 import { Glitch, Miss, throwIfFailed } from './faults.ts';
@@ -11,6 +11,8 @@ const CHUNK_BYTES = 1 << 16;
 /** What a blob adds to a batch besides its data. */
 const FRAME_BYTES = 100;
 const DIGESTS_PER_QUERY = 2000;
+/** Buildbarn has a limit that its capabilities don't tell. */
+const TOO_LARGE = /only capable of storing blobs of up to (\d+) bytes/;
 
 export function contentOf<Name extends keyof Messages>(name: Name, message: Messages[Name]): Content {
   const bytes = encode(name, message);
@@ -26,6 +28,7 @@ export class Uploads {
   readonly #server: Server;
   readonly #limit = pLimit(4);
   readonly #sent = new Map<Digest, Promise<unknown>>();
+  #blobBytes = Number.POSITIVE_INFINITY;
   /** The server has wrong bytes for these, so they are sent even if it claims to have them. */
   readonly damaged = new Set<Digest>();
 
@@ -37,16 +40,35 @@ export class Uploads {
   async ensure(contents: readonly Content[], capabilities: Capabilities): Promise<void> {
     const wanted = new Map(contents.flatMap((content) => (sizeOf(content.digest) ? [[content.digest, content]] : [])));
     const largest = [...wanted.keys()].reduce((most, digest) => Math.max(most, sizeOf(digest)), 0);
-    if (largest > capabilities.blobBytes) {
-      throw new Miss(`takes files of up to ${capabilities.blobBytes} bytes, so one of ${largest} stays here`);
-    }
+    const limit = Math.min(capabilities.blobBytes, this.#blobBytes);
+    if (largest > limit) throw new Miss(`takes files of up to ${limit} bytes, so one of ${largest} stays here`);
     const unsent = [...wanted.values()].filter(({ digest }) => !this.#sent.has(digest));
     for (const group of groups(unsent, DIGESTS_PER_QUERY, () => 1)) {
       const upload = this.#sendMissing(group, capabilities);
       for (const { digest } of group) this.#sent.set(digest, upload);
       upload.catch(() => this.forget(group));
     }
-    await Promise.all(new Set([...wanted.keys()].map((digest) => this.#sent.get(digest))));
+    try {
+      await Promise.all(new Set([...wanted.keys()].map((digest) => this.#sent.get(digest))));
+    } catch (error) {
+      const told = Number(TOO_LARGE.exec(messageOf(error))?.[1]);
+      if (!(told < limit)) throw error;
+      // The blob may be another caller's, which went in one upload with some of these.
+      this.#blobBytes = Math.min(this.#blobBytes, told);
+      await this.ensure(contents, capabilities);
+    }
+  }
+
+  /** Those that the server has. */
+  async present(digests: readonly Digest[]): Promise<Digest[]> {
+    const absent = await Promise.all(groups(digests, DIGESTS_PER_QUERY, () => 1).map((group) => this.#absent(group)));
+    return digests.filter((digest) => !absent.some((group) => group.has(digest)));
+  }
+
+  async #absent(digests: readonly Digest[]): Promise<Set<Digest>> {
+    const request = { instance: this.#server.settings.instance, digests: digests.map(toWire) };
+    const answer = await this.#limit(() => this.#server.ask('FindMissingBlobs', request));
+    return new Set(answer.digests.map(fromWire));
   }
 
   /** For blobs that the server may have evicted. */
@@ -55,10 +77,7 @@ export class Uploads {
   }
 
   async #sendMissing(contents: Content[], { batchBytes }: Capabilities): Promise<void> {
-    const { instance } = this.#server.settings;
-    const digests = contents.map(({ digest }) => toWire(digest));
-    const answer = await this.#limit(() => this.#server.ask('FindMissingBlobs', { instance, digests }));
-    const absent = new Set(answer.digests.map(fromWire));
+    const absent = await this.#absent(contents.map(({ digest }) => digest));
     const missing = contents.filter(({ digest }) => this.damaged.delete(digest) || absent.has(digest));
 
     const weight = ({ digest }: Content): number => sizeOf(digest) + FRAME_BYTES;

@@ -3,7 +3,7 @@ import type { Environment } from '@offload/core';
 /** Device code for one arch, found inside a file. */
 export interface Image {
   arch: string;
-  /** `code object`, `cubin`, `PTX` or `bitcode`. */
+  /** `code object`, `cubin`, `PTX`, `SPIR-V` or `bitcode`. */
   format: string;
   bytes: Uint8Array;
 }

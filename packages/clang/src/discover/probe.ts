@@ -31,8 +31,8 @@ export interface Requirements {
   /** Where the SDK keeps a clang of its own. */
   sdkFolders: string[];
   archs: readonly RequestedArch[];
-  /** The flags that we add to find the SDK. Each set is tried in turn, while the driver refuses. */
-  attempts: string[][];
+  /** The flags that we add to lead a compiler to the SDK. Each set is tried in turn, while the driver refuses. */
+  attempts(compiler: Compiler): string[][] | Promise<string[][]>;
   /** Those of the user's flags that bear on the SDK. */
   userFlags: string[];
   /** The header that a probe includes, unless the user builds without the SDK's headers. */
@@ -40,9 +40,9 @@ export interface Requirements {
   /** Empty headers that stand in for ones that the SDK lacks. */
   stubs: string[];
   /** Files that tell the SDK's version. A probe is run again when they change. */
-  landmarks: string[];
+  landmarks(compiler: Compiler): string[];
   /** Words the driver's refusal of some archs, or finds a fault in its job list. */
-  checkArchs(listing: Listing, reader: Reader): Fault | undefined | Promise<Fault | undefined>;
+  checkArchs(listing: Listing, compiler: Compiler, reader: Reader): Fault | undefined | Promise<Fault | undefined>;
   install: string;
   /** Another compiler will do, so a remembered fault is not worth probing again. */
   trustFaults?: boolean;
@@ -55,7 +55,10 @@ export interface Choice {
 }
 
 const OLDEST = 17;
-const WITHOUT_HEADERS = /^(?:-nogpuinc|-nocudainc|--no-offload-inc)$/;
+
+export function isWithoutSdkHeaders(flags: readonly string[]): boolean {
+  return flags.some((flag) => /^(?:-nogpuinc|-nocudainc|--no-offload-inc)$/.test(flag));
+}
 
 /** Takes the first clang that knows the archs and compiles a kernel with this SDK. The newest is not always it. */
 export async function chooseClang(needs: Requirements, env: Environment, reader: Reader): Promise<Choice> {
@@ -108,15 +111,17 @@ class Prober {
   }
 
   async judge(compiler: Compiler, fresh: boolean): Promise<Choice | Fault> {
-    const { archs, attempts, userFlags, language } = this.#needs;
+    const { archs, userFlags, language } = this.#needs;
+    const attempts = await this.#needs.attempts(compiler);
     const names = archs.map((arch) => arch.name);
-    const verdict = await this.#remember(['archs', compiler, attempts, userFlags, names], { fresh }, (reader) =>
-      this.#checkArchs(compiler, reader),
+    const verdict = await this.#remember(compiler, ['archs', attempts, userFlags, names], { fresh }, (reader) =>
+      this.#checkArchs(compiler, attempts, reader),
     );
     if (!('compiler' in verdict)) return verdict;
     // Any arch will do for the probe, so it is run once for a compiler and an SDK.
     const probe = await this.#remember(
-      ['probe', language, compiler, verdict.sdkFlags, userFlags],
+      compiler,
+      ['probe', language, verdict.sdkFlags, userFlags],
       { fresh, shared: true },
       (reader) => this.#compile(verdict, reader),
     );
@@ -124,6 +129,7 @@ class Prober {
   }
 
   async #remember<T extends object>(
+    compiler: Compiler,
     key: unknown[],
     options: Remembering,
     compute: (reader: Reader) => Promise<T>,
@@ -131,10 +137,10 @@ class Prober {
     let computed = false;
     const run = (reader: Reader): Promise<T> => {
       computed = true;
-      reader.depend(...this.#needs.landmarks);
+      reader.depend(...this.#needs.landmarks(compiler));
       return compute(reader);
     };
-    const value = await this.#reader.remember([...key, this.#env], run, options);
+    const value = await this.#reader.remember([...key, compiler, this.#env], run, options);
     this.recalledFault ||= !computed && 'message' in value;
     return value;
   }
@@ -153,8 +159,8 @@ class Prober {
     ];
   }
 
-  async #checkArchs(compiler: Compiler, reader: Reader): Promise<Choice | Fault> {
-    const { attempts, archs, named, checkArchs } = this.#needs;
+  async #checkArchs(compiler: Compiler, attempts: string[][], reader: Reader): Promise<Choice | Fault> {
+    const { archs, named, checkArchs } = this.#needs;
     let fault: Fault = { message: 'it lists no jobs' };
     for (const sdkFlags of attempts) {
       const listing = await listJobs([...this.#argv(compiler, sdkFlags, archs), '/dev/null'], this.#env, reader);
@@ -163,7 +169,7 @@ class Prober {
         return { message: `clang ${version} is too old; ${OLDEST} or later is needed` };
       const missing = commands.find(([tool = '']) => !reader.isFile(tool))?.[0];
       const found =
-        (await checkArchs(listing, reader)) ?? (status !== 0 ? { message: firstError(messages) } : undefined);
+        (await checkArchs(listing, compiler, reader)) ?? (status !== 0 ? { message: firstError(messages) } : undefined);
       if (!found && missing) return { message: `it lacks ${basename(missing)}` };
       if (!found && version !== undefined) return { compiler, sdkFlags, version };
       fault = found ?? fault;
@@ -174,7 +180,7 @@ class Prober {
   #compile({ compiler, sdkFlags }: Choice, reader: Reader): Promise<Fault | { ok: true }> {
     const { archs, userFlags, runtimeHeader, stubs } = this.#needs;
     return inPrivateFolder(async (folder) => {
-      const header = userFlags.some((flag) => WITHOUT_HEADERS.test(flag)) ? '' : `#include <${runtimeHeader}>\n`;
+      const header = isWithoutSdkHeaders(userFlags) ? '' : `#include <${runtimeHeader}>\n`;
       writeFileSync(
         `${folder}/probe`,
         `${header}__attribute__((device, used)) float probe(float x) { return x + 1; }\n`,
@@ -207,7 +213,7 @@ function firstError(output: string): string {
 }
 
 const SDK_FLAG =
-  /^(?:-nogpu(?:inc|lib)|-nocuda(?:inc|lib)|--no-offload(?:-inc|lib)|--(?:rocm-path|hip-path|hip-version|(?:rocm|hip)-device-lib-path|hip-device-lib|cuda-path|ptxas-path|sysroot|gcc-toolchain|gcc-install-dir|target|config)=.*|-(?:resource-dir|stdlib|mcode-object-version)=.*|-B.+|-nostdinc(?:\+\+)?|--cuda-path-ignore-env|--no-cuda-version-check)$/;
+  /^(?:-nogpu(?:inc|lib)|-nocuda(?:inc|lib)|--no-offload(?:-inc|lib)|--(?:rocm-path|hip-path|hip-version|(?:rocm|hip)-device-lib-path|hip-device-lib|cuda-path|ptxas-path|sysroot|gcc-toolchain|gcc-install-dir|target|config)=.*|-(?:resource-dir|stdlib|mcode-object-version)=.*|-B.+|-nostdinc(?:\+\+)?|--cuda-path-ignore-env|--no-cuda-version-check|-(?:no-)?use-spirv-backend)$/;
 const SDK_OPTION = /^(?:-resource-dir|--sysroot|-target|-B|--config)$/;
 
 /** The user's flags that change which SDK is used, or whether it works. */

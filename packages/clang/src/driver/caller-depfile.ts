@@ -27,25 +27,30 @@ export function withDepfiles(plan: Plan, compiles: readonly string[][]): Plan {
     return { jobs: [], write: files };
   }
 
-  // A compile may come in any stage, so the depfiles are written after the last.
+  return afterLastStage(plan, isCc1, write);
+}
+
+/** Keeps the depfiles of some jobs for a last stage, since such a job may come in any. */
+export function afterLastStage(
+  plan: Plan,
+  isKept: (job: Job) => boolean,
+  last: (jobs: readonly Job[], reader: Reader, fetch: Fetch) => Promise<Plan>,
+): Plan {
+  const keepingDepfile = (job: Job): Job => ({
+    ...job,
+    outputs: isKept(job) && job.depfile ? [...job.outputs, job.depfile] : job.outputs,
+    fallback: job.fallback && { ...job.fallback, job: keepingDepfile(job.fallback.job) },
+  });
   const keeping = (stage: Plan, earlier: readonly Job[]): Plan => {
     const jobs = [...earlier, ...stage.jobs];
     const { next } = stage;
     return {
       ...stage,
       jobs: stage.jobs.map(keepingDepfile),
-      next: async (reader, fetch) => (next ? keeping(await next(reader, fetch), jobs) : write(jobs, reader, fetch)),
+      next: async (reader, fetch) => (next ? keeping(await next(reader, fetch), jobs) : last(jobs, reader, fetch)),
     };
   };
   return keeping(plan, []);
-}
-
-function keepingDepfile(job: Job): Job {
-  return {
-    ...job,
-    outputs: isCc1(job) && job.depfile ? [...job.outputs, job.depfile] : job.outputs,
-    fallback: job.fallback && { ...job.fallback, job: keepingDepfile(job.fallback.job) },
-  };
 }
 
 /** The host's list comes first, in the order that plain clang would write it. */

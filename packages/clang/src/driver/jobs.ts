@@ -1,8 +1,19 @@
 import { basename, dirname, extname } from 'node:path';
-import { findFlag, type JobEnv, lastValue, pathsIn, valuesOf, withThinMembers } from '@offload/cc';
+import {
+  AMD_SPIRV_TRIPLE,
+  AMD_TRIPLE,
+  archOfTriple,
+  findFlag,
+  type JobEnv,
+  lastValue,
+  pathsIn,
+  valuesOf,
+  withThinMembers,
+} from '@offload/cc';
 import { type Arg, type Job, type Reader, tempsReadBy } from '@offload/plugin';
 import { depfileArgs, withoutDepfile } from './cc1.ts';
 import { type Listing, MARK, marked, SCRIPT_FATBIN, uniqueName } from './listing.ts';
+import { isSpirvCompile, withOwnCommandLine } from './spirv.ts';
 
 export interface Jobs {
   jobs: Job[];
@@ -14,7 +25,7 @@ type Step = 'compile' | 'assemble' | 'bundle' | 'unbundle' | 'device link' | 'li
 const ARCH_LIST = '__CUDA_ARCH_LIST__';
 const LINKER = /^(?:.*-)?(?:ld(?:\.\w+)?|lld|mold)(?:-\d+)?$/;
 const STEPS: [tool: RegExp, step: Step][] = [
-  [/^(?:ptxas|llvm-mc|(?:.*-)?as)$/, 'assemble'],
+  [/^(?:ptxas|llvm-mc|(?:amd-)?llvm-spirv(?:-\d+)?|(?:.*-)?as)$/, 'assemble'],
   [/^(?:clang-offload-(?:bundler|packager)|llvm-offload-binary|fatbinary)$/, 'bundle'],
   [/^(?:nvlink|clang-nvlink-wrapper|llvm-link)$/, 'device link'],
   [/^clang-linker-wrapper$/, 'link'],
@@ -63,14 +74,15 @@ export function jobsFrom(listing: Listing, env: JobEnv, reader: Reader): Jobs {
   }
 
   const archs = new Map<string, string | undefined>();
-  const jobs = listing.commands.map((line) => {
+  const jobs = listing.commands.flatMap((line) => {
     const job = jobFrom(withTempOutputs(line, finals), listing, env, reader);
     const [inherited, ...others] = new Set(tempsReadBy(job).flatMap((temp) => archs.get(temp) ?? []));
     const step = stepOf(line);
     const arch =
       step === 'bundle' || step === 'link' ? undefined : archOf(line, others.length > 0 ? undefined : inherited);
     for (const output of job.outputs) archs.set(output, arch);
-    return { ...job, arch, inputs: job.inputs?.filter((path) => !finals.has(path)) };
+    const whole = { ...job, arch, inputs: job.inputs?.filter((path) => !finals.has(path)) };
+    return isSpirvCompile(line) ? withOwnCommandLine(whole, withTempOutputs(line, finals).slice(1).map(toArg)) : whole;
   });
   return { jobs, deliver: Object.fromEntries([...finals].map(([path, temp]) => [temp, path])) };
 }
@@ -154,12 +166,20 @@ function helpersOf(tool: string, args: readonly string[], reader: Reader): strin
 
 function archOf(line: readonly string[], inherited: string | undefined): string | undefined {
   if (line[1] === '-cc1' || line[1] === '-cc1as') {
-    if (!/^(?:amdgcn|nvptx)/.test(lastValue(line, '-triple') ?? '')) return undefined;
-    const features = valuesOf(line, '-target-feature').filter((feature) => /^[+-](?:xnack|sramecc)$/.test(feature));
-    return [lastValue(line, '-target-cpu'), ...features.map((feature) => feature.slice(1) + feature[0]).sort()].join(
-      ':',
-    );
+    const triple = lastValue(line, '-triple') ?? '';
+    if (triple === AMD_SPIRV_TRIPLE) return archOfTriple(triple);
+    if (!AMD_TRIPLE.test(triple) && !triple.startsWith('nvptx')) return undefined;
+    return [lastValue(line, '-target-cpu') ?? archOfTriple(triple), ...featuresOf(line)].join(':');
   }
-  const bundleTarget = /^[^,]*-(gfx[^,]*)$/.exec(lastValue(line, '-targets') ?? '')?.[1];
+  const bundleTarget = /^[^,]*-(gfx[^,]*|amdgcnspirv)$/.exec(lastValue(line, '-targets') ?? '')?.[1];
   return inherited ?? bundleTarget ?? lastValue(line, '-plugin-opt=mcpu') ?? lastValue(line, '-arch');
+}
+
+/** As a target ID spells them. LLVM 24 has options of their own for what were target features. */
+function featuresOf(line: readonly string[]): string[] {
+  const features = valuesOf(line, '-target-feature');
+  return ['sramecc', 'xnack'].flatMap((name) => {
+    if (features.includes(`+${name}`) || line.includes(`-m${name}`)) return `${name}+`;
+    return features.includes(`-${name}`) || line.includes(`-mno-${name}`) ? `${name}-` : [];
+  });
 }

@@ -23,6 +23,7 @@ import {
 import { withDepfiles } from './caller-depfile.ts';
 import { isCc1 } from './cc1.ts';
 import { outputsOf } from './jobs.ts';
+import { takeLinkDepfile, withLinkDepfile } from './link-depfile.ts';
 import { askDriver, type Listing, listJobs, MARK } from './listing.ts';
 import { findObstacle } from './obstacles.ts';
 import { planListing } from './plan.ts';
@@ -47,9 +48,9 @@ export async function openCommand(options: LaunchedCommand, reader: Reader): Pro
   const env = { ...driverEnv(options.env), ...(options.env.PWD && !options.baseDir ? { PWD: options.env.PWD } : {}) };
   // A script may choose its clang command by anything, so it is asked each time, in the caller's environment.
   const isScript = firstBytes(under(reader.root, compiler), 2) === '#!' || basename(compiler).startsWith('hipcc');
-  const answer = await (isScript
-    ? listJobs(argv, options.env as Record<string, string>, reader)
-    : askDriver(argv, env, reader));
+  const { listing: answer, depfile: linkDepfile } = takeLinkDepfile(
+    await (isScript ? listJobs(argv, options.env as Record<string, string>, reader) : askDriver(argv, env, reader)),
+  );
   if (answer.status !== 0 || answer.version === undefined) return { passThrough: 'the driver refuses it' };
   const obstacle = findObstacle(answer, [], options.env, reader);
   if (obstacle) return { passThrough: obstacle.reason };
@@ -61,7 +62,7 @@ export async function openCommand(options: LaunchedCommand, reader: Reader): Pro
   const compiles = answer.commands.filter((line) => line[1] === '-cc1');
   if (compiles.some((line) => reader.peek(line.at(-1) ?? '') === 'other'))
     return { passThrough: 'its source is not a file' };
-  const depfiles = compiles.flatMap((line) => valuesOf(line, '-dependency-file'));
+  const depfiles = compiles.flatMap((line) => valuesOf(line, '-dependency-file')).concat(linkDepfile?.path ?? []);
   if (!depfiles.every((path) => isWritable(path, reader))) return { passThrough: 'its depfile is not a file' };
 
   const listing = findFlag(args, /^-(?:cuid|fuse-cuid)=/)
@@ -71,7 +72,10 @@ export async function openCommand(options: LaunchedCommand, reader: Reader): Pro
     outputs: [output, ...others],
     source: compiles[0]?.at(-1),
     color: compiles.some((line) => line.includes('-fcolor-diagnostics')),
-    plan: async (reader) => withDepfiles(await planListing(listing, { env, exact: options.exact }, reader), compiles),
+    async plan(reader) {
+      const plan = withDepfiles(await planListing(listing, { env, exact: options.exact }, reader), compiles);
+      return linkDepfile ? withLinkDepfile(plan, linkDepfile) : plan;
+    },
     // For any other tool that fails, and for a crash, the driver has words and an exit status of its own.
     speaksForCompiler: (job, exitStatus) => isCc1(job) && exitStatus === 1,
   };

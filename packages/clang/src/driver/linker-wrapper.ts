@@ -1,6 +1,6 @@
 import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, extname } from 'node:path';
-import { findFlag, inPrivateFolder, type JobEnv, lastValue, without } from '@offload/cc';
+import { archOfTriple, findFlag, inPrivateFolder, type JobEnv, lastValue, without } from '@offload/cc';
 import { fitArguments, type Job, type Plan, partsOf, type Reader, tempsReadBy, under } from '@offload/plugin';
 import { jobsFrom, outputsOf } from './jobs.ts';
 import { type Listing, listJobs, marked, uniqueName } from './listing.ts';
@@ -101,7 +101,8 @@ class Wrapper {
     const commands: string[][] = [];
     const images = new Map<string, string>();
     for (const line of lines) {
-      const arch = lastValue(line, '-mcpu') ?? lastValue(line, '-march');
+      const arch =
+        lastValue(line, '-mcpu') ?? lastValue(line, '-march') ?? archOfTriple(lastValue(line, '--target') ?? '');
       const [image] = outputsOf(line);
       const inputs = line.filter((word) => extracted.has(word));
       // Inputs with one base name were extracted over each other.

@@ -83,7 +83,7 @@ function withSteadyNames(listing: Listing, folder: string): Listing {
   });
   const rename = (path: string): string => {
     const stem = basename(path, extname(path))
-      .replace(/(?:-[0-9a-f]{6})+$/, '')
+      .replace(/(?:-[0-9a-f]{6})+(?=$|-linked\b)/g, '')
       .replace(/^null\b/, 'unit');
     if (!names.has(path)) names.set(path, uniqueName(stem, extname(path), taken));
     return marked(names.get(path) ?? '');

@@ -3,6 +3,7 @@ import { doubtAbout, findFlag, isIntact, LINK_SIDE_FILE, type Obstacle, valuesOf
 import type { Environment, Reader } from '@offload/plugin';
 import { outputsOf, stepOf } from './jobs.ts';
 import { type Listing, MARK } from './listing.ts';
+import { isSpirvCompile, RECORDS_OPTIONS } from './spirv.ts';
 
 const COMPILE: [flags: RegExp, effect: string, untracked?: boolean][] = [
   [/^-f(?:modules$|implicit-module-maps|module-(?:file|output|map-file)|prebuilt-module-path)/, 'uses modules', true],
@@ -73,8 +74,9 @@ function obstacleIn(line: readonly string[]): Obstacle | undefined {
   if (step !== 'compile') return undefined;
   if (valuesOf(line, '-split-dwarf-file').some((path) => path.includes(MARK)))
     return { reason: "its debug information names one of the driver's temporary files" };
+  const options = isSpirvCompile(line) ? line.filter((arg) => arg !== RECORDS_OPTIONS) : line;
   for (const [flags, effect, untracked] of COMPILE) {
-    const flag = findFlag(line, flags);
+    const flag = findFlag(options, flags);
     if (flag !== undefined) return { reason: `${flag} ${effect}`, untracked };
   }
   return findFlag(line, COMPILE_ACTION) && line.at(-1) !== '-'

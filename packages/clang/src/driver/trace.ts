@@ -14,6 +14,7 @@ import {
 import type { Job, Reader, Run, Trace } from '@offload/plugin';
 import { foreignHeaderIn } from '../rewrites/preamble.ts';
 import { isCc1 } from './cc1.ts';
+import { SCAN } from './spirv.ts';
 
 /** The tracer for the jobs of clang's driver. */
 export async function trace(job: Job, run: Run, reader: Reader): Promise<Trace> {
@@ -40,6 +41,9 @@ export async function trace(job: Job, run: Run, reader: Reader): Promise<Trace> 
       read.filter((path) => !isWithin(path, system)),
     );
   }
+  // Its text lacks what only messages and debug information show of the files, such as columns.
+  if (job.step === SCAN && found.deferred !== 'unknown')
+    return { ...found, deferred: [...read, ...(found.deferred ?? [])] };
   return { ...found, remark: foreignHeaderIn(job, read, reader) };
 }
 

@@ -17,7 +17,8 @@ const OFF =
  */
 export function splitHost(job: Job): Rewritten {
   const isEmbedded = (arg: Arg, index: number): boolean =>
-    job.args[index - 1] === '-fcuda-include-gpubinary' || partsOf(arg)[0] === '-fembed-offload-object=';
+    /^-f(?:cuda-include-gpu|offload-include-)binary$/.test(String(job.args[index - 1])) ||
+    partsOf(arg)[0] === '-fembed-offload-object=';
   const [embedded, ...others] = isCc1(job) ? job.args.filter(isEmbedded) : [];
   const binary = embedded && tempOf(partsOf(embedded).at(-1));
   const output = tempOf(job.args[job.args.lastIndexOf('-o') + 1]);

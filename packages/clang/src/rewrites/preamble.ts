@@ -1,6 +1,7 @@
 import { findFlag, isStandardHeader, isWithin, type Prefix, valuesOf, without } from '@offload/cc';
 import { type Arg, digestOf, type Job, type Reader } from '@offload/plugin';
 import { depfileArgs, FORCED_WRAPPER, isCc1, splitCc1, toolchainFolders, withoutDepfile } from '../driver/cc1.ts';
+import { SCAN } from '../driver/spirv.ts';
 import { TRAP_DEPRECATED, TRAP_SPRUNG, trapHostCalls } from './lost-diagnostics.ts';
 import type { Rewritten } from './rewrite.ts';
 
@@ -17,7 +18,7 @@ const IF_DIFFERENT =
   'Precompiled headers changed what the compiler says. Mend what the plain job reports, or build with --exact.';
 
 export function isOffloadCompile(job: Job): boolean {
-  return isCc1(job) && job.depfile !== undefined && /^(?:hip|cuda)$/.test(splitCc1(job).language);
+  return isCc1(job) && job.step !== SCAN && job.depfile !== undefined && /^(?:hip|cuda)$/.test(splitCc1(job).language);
 }
 
 export function preambleObstacle(job: Job): string | undefined {

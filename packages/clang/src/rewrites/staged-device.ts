@@ -1,4 +1,4 @@
-import { findFlag, lastValue, without, writingTo } from '@offload/cc';
+import { AMD_TRIPLE, findFlag, lastValue, without, writingTo } from '@offload/cc';
 import type { Job } from '@offload/plugin';
 import { isCc1, splitCc1, withoutDepfile } from '../driver/cc1.ts';
 import type { Rewritten } from './rewrite.ts';
@@ -13,7 +13,7 @@ const OFF =
  */
 export function stageDevice(job: Job): Rewritten {
   const isAmdDevice =
-    isCc1(job) && job.args.includes('-fcuda-is-device') && lastValue(job.args, '-triple')?.startsWith('amdgcn');
+    isCc1(job) && job.args.includes('-fcuda-is-device') && AMD_TRIPLE.test(lastValue(job.args, '-triple') ?? '');
   if (!isAmdDevice || !job.depfile) return undefined;
   const obstacle = findFlag(job.args, OFF);
   if (obstacle) return obstacle;

@@ -41,10 +41,14 @@ export class RemoteStore implements RemoteLevel {
   /** Starts to upload a record whose blobs are in the store. */
   share(key: Digest, record: JobRecord): void {
     if (!this.#cache.uploads) return;
-    const digests = [...record.reads, ...record.outputs.map((blob) => blob.digest)];
+    const digests = blobsOf(record);
     const blobs = digests.map((digest) => ({ digest, path: this.#store.blobPath(digest) }));
     const upload = this.#records(key)
-      .then((others) => this.#cache.put(key, Buffer.from(seal({ key, records: withRecord(others, record) })), blobs))
+      .then((others) => {
+        const records = withRecord(others, record);
+        const older = [...new Set(records.flatMap(blobsOf))].filter((digest) => !digests.includes(digest));
+        return this.#cache.put(key, Buffer.from(seal({ key, records })), blobs, older);
+      })
       .finally(() => this.#uploads.delete(upload));
     this.#uploads.add(upload);
   }
@@ -58,4 +62,8 @@ export class RemoteStore implements RemoteLevel {
     const entry = await this.#cache.get(key);
     return recordsIn(entry && unseal(entry), key);
   }
+}
+
+function blobsOf({ reads, outputs }: JobRecord): Digest[] {
+  return [...reads, ...outputs.map((blob) => blob.digest)];
 }

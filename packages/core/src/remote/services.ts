@@ -9,8 +9,8 @@ export interface RemoteCache {
   readonly uploads: boolean;
   /** The entry that was last put under a key. */
   get(key: Digest): Promise<Uint8Array | undefined>;
-  /** Stores the blobs, and then the entry that refers to them. */
-  put(key: Digest, entry: Uint8Array, blobs: readonly Content[]): Promise<void>;
+  /** Stores the blobs, and then the entry that refers to them. It also refers to the `older` ones, which were put before. */
+  put(key: Digest, entry: Uint8Array, blobs: readonly Content[], older?: readonly Digest[]): Promise<void>;
   /** Writes a blob to a file. False if it is missing or wrong. */
   download(digest: Digest, path: string): Promise<boolean>;
   close(): void;

@@ -2,9 +2,12 @@ import { connect, createServer } from 'node:net';
 import { shortName } from '../disk/digest.ts';
 import type { Release, Tokens } from './slots.ts';
 
+/** Node 20 pads a shorter name to the size of `sun_path`, and later versions don't, so they would take different locks. */
+const ADDRESS_BYTES = 108;
+
 // A lock is a bound abstract socket: the kernel frees it when its holder dies, however that happens.
 function address(name: string): string {
-  return `\0offload-${shortName([process.getuid?.(), name])}`;
+  return `\0offload-${shortName([process.getuid?.(), name])}`.padEnd(ADDRESS_BYTES, '\0');
 }
 
 function tryLock(name: string): Promise<Release | undefined> {
