@@ -17,6 +17,8 @@ const ALL = [
   'ninja-build',
   'cmake',
   'make',
+  'meson',
+  'libclang-rt-19-dev',
   'git',
   'graphviz',
   'chromium',

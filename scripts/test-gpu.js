@@ -2,7 +2,11 @@
 import { spawnSync } from 'node:child_process';
 
 /** The first of each platform tells whether its GPU is there. */
-const EXAMPLES = { AMD: ['hip', 'rdc', 'plugin', 'cmake'], NVIDIA: ['cuda', 'nvcc', 'fatbin', 'addon', 'esbuild'] };
+const EXAMPLES = {
+  AMD: ['hip', 'rdc', 'plugin', 'cmake'],
+  NVIDIA: ['cuda', 'nvcc', 'fatbin', 'addon', 'esbuild', 'cmake-cuda', 'make'],
+};
+const THROUGH_LAUNCHER = ['cmake', 'cmake-cuda', 'make'];
 
 /**
  * @param {string} example
@@ -25,9 +29,13 @@ function npm(example, args, env = {}) {
  */
 function check(example, archs, exact) {
   // The launcher has variables where a project has options.
-  const env = { GPU_TARGETS: archs.join(';'), OFFLOAD_PREAMBLE: exact ? '0' : '1' };
-  const options = example === 'cmake' ? [] : ['--', `--arch=${archs}`, ...(exact ? ['--exact'] : [])];
-  if (example === 'cmake') spawnSync('rm', ['-rf', 'examples/cmake/build']);
+  const env = {
+    GPU_TARGETS: archs.join(';'),
+    CUDAARCHS: archs.join(';').replaceAll('sm_', ''),
+    OFFLOAD_PREAMBLE: exact ? '0' : '1',
+  };
+  const options = THROUGH_LAUNCHER.includes(example) ? [] : ['--', `--arch=${archs}`, ...(exact ? ['--exact'] : [])];
+  if (THROUGH_LAUNCHER.includes(example)) spawnSync('rm', ['-rf', `examples/${example}/build`]);
   let result = { ok: true, text: '' };
   for (const args of [
     ['install', '--no-package-lock', '--ignore-scripts'],

@@ -1,5 +1,5 @@
-# Nothing here knows of offload: package.json names it as the launcher.
-# HIP is compiled as CXX with -xhip, since Debian 12's CMake can't enable the HIP language.
+# Nothing here knows of offload: package.json configures it with `offload cmake`.
+# HIP is compiled as CXX with -xhip, as many projects do. CMake's own HIP language works too.
 cmake_minimum_required(VERSION 3.21)
 project(saxpy CXX)
 

@@ -11,11 +11,23 @@ import {
   launchCommand,
   OnDemand,
   parseArchs,
+  type ToolWatchOptions,
+  watchTool,
 } from '@offload/project';
 import { builtIns } from './built-ins.ts';
 import { platformsOf } from './surroundings.ts';
 
-export { compareArchs, copyAtomically, FOLLOWS, killTree, Problem, strayProcesses } from '@offload/core';
+export {
+  compareArchs,
+  copyAtomically,
+  FOLLOWS,
+  killTree,
+  messageOf,
+  Problem,
+  shortName,
+  strayProcesses,
+  writeAtomically,
+} from '@offload/core';
 export { suggest } from '@offload/plugin';
 export { nodeApiFlags } from '@offload/plugin-addon';
 export {
@@ -27,6 +39,7 @@ export {
   type PastJob,
 } from '@offload/project';
 export * from './cache.ts';
+export { findCompilerSetup, findNvccOffPath } from './compiler-setup.ts';
 export { examineMachine, examineRemote, type PlatformReport } from './doctor.ts';
 export { type Inspection, inspect } from './inspect.ts';
 export { replayLaunch } from './replay.ts';
@@ -36,6 +49,10 @@ export function launch(argv: readonly string[], options: LaunchOptions): Promise
   // A second cache behind us would only store the same results again. A command that passes through still has it.
   const isCache = argv.length > 1 && /(?:^|\/)s?ccache$/.test(argv[0] ?? '') && !argv[1]?.startsWith('-');
   return launchCommand(isCache ? argv.slice(1) : argv, options, builtIns);
+}
+
+export function watchBuildTool(options: ToolWatchOptions): Promise<void> {
+  return watchTool(options, builtIns);
 }
 
 export function explainCommands(options: BuildOptions): Promise<CommandExplanation[]> {

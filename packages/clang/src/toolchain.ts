@@ -47,6 +47,7 @@ export function clangToolchain(
   const { sdk, archs = [], hostFlags = [], libraries = [], bitcode } = offload ?? {};
   return {
     sdk,
+    setup: offload && { compiler, flags: offload.sdkFlags },
     archs,
     hostFlags,
     libraries,

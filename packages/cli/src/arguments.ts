@@ -11,6 +11,8 @@ export interface Option {
 
 export interface Arguments {
   words: string[];
+  /** All that followed the command's name. */
+  typed: readonly string[];
   has(option: string): boolean;
   /** The last value of an option. */
   value(option: string): string | undefined;
@@ -22,18 +24,34 @@ export interface Subcommand {
   usage?: string;
   summary: string;
   options: Record<string, Option>;
+  /** Its options come first, and the words from a `command` on, or from the first other `argument` on, are a program's. */
+  handsOn?: 'command' | 'argument';
   examples: string[];
   /** Gives the exit status. */
   run(args: Arguments): Promise<number>;
 }
 
-export function parseArguments(name: string, { options, usage }: Subcommand, argv: string[]): Arguments {
+/** How many of the first arguments are ours. */
+export function countOwn({ options, handsOn }: Subcommand, argv: readonly string[]): number {
+  if (!handsOn) return argv.length;
+  let count = 0;
+  for (let word = argv[0]; word?.startsWith('-') && word !== '--'; word = argv[count]) {
+    const [, name = '', inline] = /^--([^=]*)(=)?/.exec(word) ?? [];
+    if (handsOn === 'argument' && !Object.hasOwn(options, name)) break;
+    count += options[name]?.value && !inline ? 2 : 1;
+  }
+  return count;
+}
+
+export function parseArguments(name: string, command: Subcommand, argv: string[]): Arguments {
+  const { options, usage } = command;
+  const own = countOwn(command, argv);
   const specs = Object.entries(options).map(([name, { short, value }]) => [
     name,
     { type: value ? 'string' : 'boolean', ...(short && { short }) },
   ]);
   const { tokens, positionals } = parseArgs({
-    args: argv,
+    args: argv.slice(0, own),
     options: Object.fromEntries(specs),
     strict: false,
     tokens: true,
@@ -59,20 +77,22 @@ export function parseArguments(name: string, { options, usage }: Subcommand, arg
   const values = (option: string): string[] =>
     given.filter((token) => token.name === option).map((token) => token.value ?? '');
   return {
-    words: positionals,
+    words: [...positionals, ...argv.slice(argv[own] === '--' ? own + 1 : own)],
+    typed: argv,
     values,
     has: (option) => values(option).length > 0,
     value: (option) => values(option).at(-1),
   };
 }
 
-export function commandHelp(name: string, { usage, summary, options, examples }: Subcommand): string {
+export function commandHelp(name: string, { usage, summary, options, handsOn, examples }: Subcommand): string {
   const rows = Object.entries(options).map(([name, { short, value, help }]): [string, string] => [
     `${short ? `-${short}, ` : '    '}--${name}${value ? ` ${value}` : ''}`,
     help,
   ]);
+  const parts = [usage, rows.length > 0 && '[options]'];
   return [
-    `Usage: offload ${[name, usage, rows.length > 0 && '[options]'].filter(Boolean).join(' ')}\n`,
+    `Usage: offload ${[name, ...(handsOn ? parts.reverse() : parts)].filter(Boolean).join(' ')}\n`,
     `${summary}.\n`,
     ...(rows.length > 0 ? [`Options:\n${columns(rows)}`] : []),
     `Examples:\n${examples.map((example) => `  ${example}\n`).join('')}`,

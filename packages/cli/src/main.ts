@@ -1,7 +1,9 @@
 import { errorEvent, Problem, suggest, version } from '@offload/api/internal';
-import { commandHelp, overview, parseArguments, type Subcommand } from './arguments.ts';
+import { leaveStandIns } from './adopt/path.ts';
+import { commandHelp, countOwn, overview, parseArguments, type Subcommand } from './arguments.ts';
 import { buildCommand, EXIT_STATUS } from './commands/build.ts';
 import { ccCommand } from './commands/cc.ts';
+import { cmakeCommand } from './commands/cmake.ts';
 import { doctorCommand } from './commands/doctor.ts';
 import { explainCommand } from './commands/explain.ts';
 import { graphCommand } from './commands/graph.ts';
@@ -9,6 +11,7 @@ import { initCommand } from './commands/init.ts';
 import { inspectCommand } from './commands/inspect.ts';
 import { cacheCommand, cleanCommand } from './commands/tidy.ts';
 import { watchCommand } from './commands/watch.ts';
+import { wrapCommand } from './commands/wrap.ts';
 import { interrupt } from './interrupt.ts';
 import { guardOutput } from './output.ts';
 import { jsonReporter } from './reporters/reporter.ts';
@@ -18,6 +21,8 @@ import { describeError } from './wording.ts';
 const COMMANDS: Record<string, Subcommand> = {
   build: buildCommand,
   watch: watchCommand,
+  cmake: cmakeCommand,
+  wrap: wrapCommand,
   cc: ccCommand,
   init: initCommand,
   explain: explainCommand,
@@ -45,9 +50,10 @@ async function dispatch([name, ...rest]: string[]): Promise<number> {
       : suggest(name, Object.keys(COMMANDS));
     throw new Problem(`unknown command "${name}"`, { fix });
   }
-  // All that follows `cc` belongs to the compiler.
-  if (command === ccCommand ? isHelp(rest[0]) : rest.some(isHelp)) return print(commandHelp(name, command));
-  return command.run(parseArguments(name, command, command === ccCommand ? ['--', ...rest] : rest));
+  if (isHelp(rest[0]) || rest.slice(0, countOwn(command, rest)).some(isHelp)) return print(commandHelp(name, command));
+  // The launcher first notes the environment as it came.
+  if (command !== ccCommand) leaveStandIns();
+  return command.run(parseArguments(name, command, rest));
 }
 
 function print(text: string): number {
@@ -60,7 +66,11 @@ export async function main(argv: string[]): Promise<number> {
   let failure: number | undefined;
 
   /** Only the first error is told, since the others follow from it. */
-  function fail(error: unknown, status: number, asJson = !isLauncher && argv.includes('--json')): number {
+  function fail(
+    error: unknown,
+    status: number,
+    asJson = !COMMANDS[argv[0] ?? '']?.handsOn && argv.includes('--json'),
+  ): number {
     if (failure !== undefined) return failure;
     if (asJson) jsonReporter()(errorEvent(error));
     else process.stderr.write(describeError(errorEvent(error), styleFor(process.stderr)));

@@ -1,5 +1,5 @@
 import type { Environment, Plan, Reader } from '@offload/core';
-import type { CompilerCommand } from './driver.ts';
+import type { Compiler, CompilerCommand } from './driver.ts';
 import type { Findings, Inspector } from './inspector.ts';
 
 /** A family of languages and archs, and how to find a compiler for them. */
@@ -65,6 +65,8 @@ export interface Invocation {
 export interface Toolchain {
   /** Names the SDK and where it is, for `offload doctor`. */
   sdk?: string | undefined;
+  /** For `offload cmake`: the compiler, and the flags that lead it to the SDK. */
+  setup?: { compiler: Compiler; flags: readonly string[] } | undefined;
   archs: readonly string[];
   /** What C and C++ sources need to call the platform's runtime. */
   hostFlags: readonly string[];

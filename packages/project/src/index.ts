@@ -1,4 +1,5 @@
 import type { BuiltIns, Summary, WatchOptions } from './session/options.ts';
+import type { ToolWatchOptions } from './watch/tool-watch.ts';
 
 export * from './config/config.ts';
 export { CONFIG_NAMES } from './config/load.ts';
@@ -19,3 +20,9 @@ export async function watchProject(options: WatchOptions, builtIns: BuiltIns): P
   return (await import('./watch/watch.ts')).watchProject(options, builtIns);
 }
 export { type Replayed, replayCall } from './session/replay.ts';
+
+export type { ToolWatchOptions };
+
+export async function watchTool(options: ToolWatchOptions, builtIns: BuiltIns): Promise<void> {
+  return (await import('./watch/tool-watch.ts')).watchTool(options, builtIns);
+}

@@ -20,8 +20,8 @@ function replaceFile(path: string, fill: (draft: string) => void): void {
   }
 }
 
-export function writeAtomically(path: string, content: string | Uint8Array): void {
-  replaceFile(path, (draft) => writeFileSync(draft, content));
+export function writeAtomically(path: string, content: string | Uint8Array, mode?: number): void {
+  replaceFile(path, (draft) => writeFileSync(draft, content, { mode }));
 }
 
 /** Copies, and never links: tools edit their outputs in place. */

@@ -22,13 +22,15 @@ import { pluginsOf } from '../config/schema.ts';
 import { driversOf, firstAnswer } from '../targets/drivers.ts';
 import { isPluginFault } from '../targets/plugin-calls.ts';
 import type { BuildEvent, BuiltIns } from './options.ts';
-import { keepCall } from './replay.ts';
+import { REPORT_FOLDER, reportCompile, reportPassThrough } from './read-report.ts';
+import { keepCall, type LauncherCall } from './replay.ts';
 import { type Session, withSession } from './session.ts';
 import { followSignal } from './signals.ts';
 
 export interface LaunchOptions {
-  /** All that follows `offload cc`. */
-  words: readonly string[];
+  /** As the caller made it. */
+  call: Omit<LauncherCall, 'version'>;
+  /** With the launcher's options in their variables. */
   env: Environment;
   signal: AbortSignal;
   /** `color` says that the command itself asks for colours. */
@@ -62,13 +64,14 @@ export async function launchCommand(
 
 function launchInSession(
   argv: readonly string[],
-  { words, env, signal, onEvent }: LaunchOptions,
+  { call, env, signal, onEvent }: LaunchOptions,
   builtIns: BuiltIns,
 ): Promise<Launched> {
   // They are held back, since a command that is passed on after all says everything itself.
   const events: BuildEvent[] = [];
   const remoteExec = env.OFFLOAD_REMOTE_EXEC === '1';
   const exact = env.OFFLOAD_PREAMBLE !== '1';
+  const reports = env[REPORT_FOLDER];
   const options = {
     env,
     signal,
@@ -92,17 +95,19 @@ function launchInSession(
       if ('passThrough' in opened) return opened;
 
       const { ok, failure, result } = await run(opened, session, scratchDir);
+      if (reports && opened.source) reportCompile(reports, checkout, opened.outputs, result, scratchDir);
       await machine.detach();
       signal.throwIfAborted();
       if (!ok && !(failure?.job && opened.speaksForCompiler?.(failure.job, failure.exitStatus)))
         return { passThrough: failure?.notice ?? 'one of its tools failed' };
       if (!ok) for (const output of opened.outputs) rmSync(output, { force: true });
       const isSure = !reader.hasAsked && !checkout.validator.firstUnsteady(reader.reads(), start);
-      if (isSure && result?.record && result.reusableWhile && !result.notice) {
+      // A replay would report nothing.
+      if (isSure && !reports && result?.record && result.reusableWhile && !result.notice) {
         const reads = [...new Set([...reader.reads(), ...result.reusableWhile])];
         const diagnostics = events.filter((event) => event.type === 'diagnostic');
         const kept = { reads, diagnostics, outputs: result.record.outputs, baseDir: env.OFFLOAD_BASE_DIR };
-        keepCall(session, { words, env, version: builtIns.version }, opened, kept);
+        keepCall(session, { ...call, version: builtIns.version }, opened, kept);
       }
       for (const event of events) onEvent(event, opened.color === true);
       return { status: failure?.exitStatus ?? 0 };
@@ -114,6 +119,7 @@ function launchInSession(
   const counting = async (session: Session): Promise<Launched> => {
     const launched = await launch(session);
     if ('passThrough' in launched) session.machine.cache.count(launched);
+    if ('passThrough' in launched && reports) reportPassThrough(reports, session.checkout, argv);
     return launched;
   };
   return withSession(options, builtIns, counting, { pool: 'launchers' });
@@ -137,7 +143,7 @@ async function open(
 ): Promise<OpenedCommand | PassThrough> {
   const { env, exact } = session.selection;
   if (env.OFFLOAD_BASE_DIR && !existsSync(env.OFFLOAD_BASE_DIR))
-    return { passThrough: `OFFLOAD_BASE_DIR names ${env.OFFLOAD_BASE_DIR}, which does not exist` };
+    return { passThrough: `--base-dir or OFFLOAD_BASE_DIR names ${env.OFFLOAD_BASE_DIR}, which does not exist` };
   const baseDir = env.OFFLOAD_BASE_DIR ? realpathSync(env.OFFLOAD_BASE_DIR) : undefined;
   // Such a file may be there to be read only once, and only by the caller's own child.
   const stream = args.find(

@@ -95,6 +95,7 @@ export function findToolchain(platform: Platform, request: ToolchainRequest, rea
     expectShape(isWhole, '{ archs, hostFlags, libraries, compile, link, tool }');
     return {
       sdk,
+      setup: found.setup,
       archs,
       hostFlags,
       libraries,

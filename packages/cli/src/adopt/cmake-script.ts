@@ -1,0 +1,30 @@
+// CMake reads its own arguments, presets and cache. We talk to it through scripts for `-C`, which see them all.
+import { spawnSync } from 'node:child_process';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+
+/** Variables by name, and the environment's as `ENV{NAME}`. */
+export type CMakeSettings = Record<string, string | undefined>;
+
+/** Any text, as one argument in a script. */
+export function quoted(text: string): string {
+  return `"${text.replace(/[\\"$]/g, '\\$&')}"`;
+}
+
+export function setCached(name: string, value: string, type = 'STRING'): string {
+  return `set(${name} ${quoted(value)} CACHE ${type} "Set by offload cmake" FORCE)`;
+}
+
+/** Those that are set when CMake starts with these arguments. Nothing if it doesn't get that far. */
+export function askCMake(args: readonly string[], names: readonly string[], folder: string): CMakeSettings | undefined {
+  const questions = names.map((name, index) => {
+    const value = name.startsWith('ENV{') ? `$${name}` : `\${${name}}`;
+    return `if(DEFINED ${name})\n  file(WRITE "\${CMAKE_CURRENT_LIST_DIR}/${index}" "${value}")\nendif()\n`;
+  });
+  writeFileSync(`${folder}/ask.cmake`, questions.join(''));
+  // With -N it configures nothing.
+  const { status } = spawnSync('cmake', [...args, '-N', '-C', `${folder}/ask.cmake`], { stdio: 'ignore' });
+  const answer = (path: string): string | undefined => (existsSync(path) ? readFileSync(path, 'utf8') : undefined);
+  return status === 0
+    ? Object.fromEntries(names.map((name, index) => [name, answer(`${folder}/${index}`)]))
+    : undefined;
+}

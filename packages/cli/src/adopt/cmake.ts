@@ -1,0 +1,84 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { Problem } from '@offload/api/internal';
+import type { Arguments } from '../arguments.ts';
+import { checkArguments } from '../caller.ts';
+import { handOver } from '../hand-over.ts';
+import { absoluteBaseDir } from '../launcher-options.ts';
+import { styleFor } from '../style.ts';
+import { askCMake, type CMakeSettings, setCached } from './cmake-script.ts';
+import { TOOLCHAIN_SETTINGS, toolchainScript } from './cmake-toolchains.ts';
+import { launcherCommand } from './path.ts';
+
+/** CMake has no launcher for the links of HIP and CUDA. */
+const LAUNCHERS = [
+  ...['C', 'CXX', 'HIP', 'CUDA'].map((language) => `CMAKE_${language}_COMPILER_LAUNCHER`),
+  ...['C', 'CXX'].map((language) => `CMAKE_${language}_LINKER_LAUNCHER`),
+];
+const OTHER_MODE =
+  /^(?:--(?:build|install|open|find-package|workflow|version|list-presets|help|system-information)(?:$|=|(?<=help)-)|-[EP]$)/;
+const IS_OURS = /(?:^|[/;])offload(?:\.js)?;cc(?:;|$)/;
+const IS_CACHE = /(?:^|\/)s?ccache$/;
+
+function warn(message: string): void {
+  process.stderr.write(`${styleFor(process.stderr).yellow('warning:')} ${message}\n`);
+}
+
+export async function configure(args: Arguments): Promise<number> {
+  const { words } = args;
+  if (words.length === 0)
+    throw new Problem("offload cmake needs CMake's arguments", { fix: 'For example: offload cmake -B build' });
+  checkArguments(words);
+  if (words.includes('--workflow'))
+    warn('a workflow takes no settings from us. First run: offload cmake --preset NAME');
+  if (words.some((word) => OTHER_MODE.test(word))) return handOver(['cmake', ...words]);
+
+  const baseDir = absoluteBaseDir(args);
+  const folder = mkdtempSync(join(tmpdir(), 'offload-'));
+  try {
+    const names = ['CMAKE_SOURCE_DIR', 'CMAKE_BINARY_DIR', ...LAUNCHERS.flatMap((name) => [name, `ENV{${name}}`])];
+    const settings = askCMake(words, [...names, ...TOOLCHAIN_SETTINGS], folder);
+    // Without settings it will refuse the arguments again, and say why.
+    if (!settings) return await handOver(['cmake', ...words]);
+    const launcher = launcherFor(baseDir ?? folderOfBoth(settings), args.has('preamble'));
+    const script = [...launcherScript(launcher, settings), ...(await toolchainScript(settings, warn))];
+    writeFileSync(`${folder}/offload.cmake`, `${script.join('\n')}\n`);
+    return await handOver(['cmake', ...words, '-C', `${folder}/offload.cmake`]);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+function folderOfBoth({ CMAKE_SOURCE_DIR = '.', CMAKE_BINARY_DIR = '.' }: CMakeSettings): string | undefined {
+  let folder = resolve(CMAKE_SOURCE_DIR);
+  while (!`${resolve(CMAKE_BINARY_DIR)}/`.startsWith(join(folder, '/'))) folder = dirname(folder);
+  if (folder !== '/') return folder;
+  warn('the sources and the build share no folder but /, so other checkouts will get no hits');
+  return undefined;
+}
+
+function launcherFor(baseDir: string | undefined, preamble: boolean): string[] {
+  const words = [
+    ...launcherCommand(),
+    ...(baseDir ? ['--base-dir', baseDir] : []),
+    ...(preamble ? ['--preamble'] : []),
+  ];
+  const split = words.find((word) => word.includes(';'));
+  if (split === undefined) return words;
+  throw new Problem(`CMake would split ${split} at its semicolon`, { fix: 'Rename that folder.' });
+}
+
+/** Another cache stays behind us, for the commands that pass through. Any other launcher is the user's choice. */
+function launcherScript(launcher: readonly string[], settings: CMakeSettings): string[] {
+  return LAUNCHERS.flatMap((name) => {
+    const old = settings[name] ?? settings[`ENV{${name}}`] ?? '';
+    const cache = old
+      .split(';')
+      .slice(-1)
+      .filter((word) => IS_CACHE.test(word));
+    if (old === '' || old === cache[0] || IS_OURS.test(old)) return setCached(name, [...launcher, ...cache].join(';'));
+    warn(`${name} stays "${old}", so those commands don't go through offload`);
+    return [];
+  });
+}

@@ -1,0 +1,62 @@
+import { accessSync, constants, readdirSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, isAbsolute, resolve } from 'node:path';
+import { messageOf, Problem, shortName, writeAtomically } from '@offload/api/internal';
+import { shellLine } from '../wording.ts';
+import { launcherCommand, STAND_INS } from './path.ts';
+
+const COMPILER = /^(?:\w+(?:-\w+)?-linux-\w+-)?(?:nvcc|hipcc|(?:amd)?clang(?:\+\+)?|gcc|g\+\+|cc|c\+\+)(?:-[\d.]+)?$/;
+
+/**
+ * Gives a folder with a script for each compiler on the `PATH`, which hands that compiler to the launcher. It is named
+ * for its content and is no part of the cache, since build tools remember where they found a compiler.
+ */
+export function standInFolder(env: NodeJS.ProcessEnv): string {
+  const launcher = launcherCommand();
+  const scripts = [...compilersOn(env.PATH ?? '')].map(
+    ([name, path]) => [name, `#!/bin/sh\nexec ${shellLine([...launcher, path])} "$@"\n`] as const,
+  );
+  const folder = resolve(env.XDG_DATA_HOME || `${homedir()}/.local/share`, STAND_INS, shortName(scripts));
+  const fix = 'Set XDG_DATA_HOME to a folder that you can write and run programs in.';
+  if (folder.includes(delimiter)) throw new Problem(`${folder} can't be on the PATH, since it has a colon`, { fix });
+  try {
+    for (const [name, text] of scripts) {
+      const path = `${folder}/${name}`;
+      if (isProgram(path)) continue;
+      writeAtomically(path, text, 0o755);
+      // A shell would pass it over without a word.
+      accessSync(path, constants.X_OK);
+    }
+  } catch (cause) {
+    throw new Problem(`can't make the compilers' stand-ins: ${messageOf(cause)}`, { fix, cause });
+  }
+  return folder;
+}
+
+/** By name. One in a relative folder is left out, since it is another in each folder that the build enters. */
+function compilersOn(path: string): Map<string, string> {
+  const found = new Map<string, string>();
+  for (const folder of path.split(delimiter).map((folder) => folder || '.')) {
+    for (const name of namesIn(folder))
+      if (COMPILER.test(name) && !found.has(name) && isProgram(`${folder}/${name}`))
+        found.set(name, `${folder}/${name}`);
+  }
+  return new Map([...found].filter(([, path]) => isAbsolute(path)));
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return []; // A shell skips it too.
+  }
+}
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
