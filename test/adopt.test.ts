@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { cudaTest, jsonLines, kernel, main, OFFLOAD, PRELUDE, REPOSITORY, sandbox, TINY } from './support/index.ts';
@@ -143,7 +143,7 @@ describe('offload wrap', () => {
     const compile = `clang++-19 -xhip ${HIP_FLAGS.join(' ')} -c k.cpp`;
     const box = sandbox({ ...sources, Makefile: `all:\n\t${compile}\n\t$(CXX) -c main.cpp\n` });
     const odd = box.path(`it's $a "b";`);
-    box.write({ [`it's $a "b";/keep`]: '' });
+    mkdirSync(odd);
     symlinkSync('/usr/bin/g++', `${odd}/g++`);
     const env = { XDG_DATA_HOME: odd, PATH: `${odd}:${box.env.PATH}` };
     const cold = await logged(box, offload('wrap', 'make'), { env });
@@ -174,8 +174,8 @@ describe('offload wrap', () => {
       ...sources,
       'meson.build': `project('p', 'cpp')\nstatic_library('k', 'k.cpp', cpp_args: [${flags}])`,
     });
-    await box.output(['meson', 'setup', 'build'], { env: { CXX: 'clang++-19' } });
-    expect(await logged(box, offload('wrap', 'meson', 'compile', '-C', 'build'))).toMatchObject({
+    await box.output(offload('wrap', 'meson', 'setup', 'build'), { env: { CXX: 'clang++-19' } });
+    expect(await logged(box, offload('wrap', 'ninja', '-C', 'build'))).toMatchObject({
       ran: expect.arrayContaining(['device link']),
       passed: [],
     });

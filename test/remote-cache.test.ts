@@ -93,6 +93,29 @@ describe('a remote cache', () => {
     expect(proxy.of('Write')).not.toEqual([]);
     expect((await checkout(proxy.url).build()).ran).toEqual(['compile src/large.cpp', 'link app']);
   });
+
+  test('that tells its limit only on refusing a blob, as Buildbarn does, still gets the others', async () => {
+    const message =
+      'Blob is 2000000 bytes in size, while this backend is only capable of storing blobs of up to 1000000 bytes in size';
+    const proxy = await proxyTo(worker, on('Write', { code: CODE.INVALID_ARGUMENT, message }));
+    const checkout = checkouts({ 'src/a-large.cpp': `char large[2000000] = {${Date.now() % 100}, 1};\n` });
+    const first = checkout(proxy.url);
+    expect(warnings(await first.build())).toEqual([expect.stringMatching(/takes files of up to 1000000 bytes/)]);
+    expect((await checkout(proxy.url).build()).ran).toEqual(['compile src/a-large.cpp', 'link app']);
+  });
+
+  test("is told of the blobs of all records in an entry, so that it keeps an older one's too", async () => {
+    const proxy = await proxyTo(worker);
+    const box = checkouts({ 'm.c': `#include "n.h"\nint m = N, made = ${Date.now() % 1e9};` })(proxy.url);
+    const objects = [];
+    for (const value of [1, 2]) {
+      box.write({ 'n.h': `#define N ${value}` });
+      await launched(box, ['clang-19', '-c', 'm.c']);
+      objects.push(box.digest('m.o'));
+    }
+    const { request } = proxy.of('UpdateActionResult').at(-1);
+    expect(objects.map((digest) => request.includes(digest))).toEqual([true, true]);
+  });
 });
 
 describe('secrets', () => {

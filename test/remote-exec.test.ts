@@ -160,6 +160,18 @@ describe('with an image', () => {
     expect(warnings(result)).toEqual([expect.stringMatching(/image lacks this machine's .*clang/)]);
     expect(onWorkers(result)).toEqual(BOTH_ARCHS);
   });
+
+  test("whose lack of a program is NOT_FOUND, as NativeLink's is, it travels too", async () => {
+    let executes = 0;
+    const proxy = await proxyTo(
+      worker,
+      ({ method }) => method === 'Execute' && executes++ === 0 && { code: CODE.NOT_FOUND },
+    );
+    const result = await checkouts()(proxy.url, env).build(['--remote-exec']);
+    expect(warnings(result)).toEqual([expect.stringMatching(/image lacks/)]);
+    // The question is not asked again, as it would be after an eviction.
+    expect([onWorkers(result), executes]).toEqual([BOTH_ARCHS, 1 + BOTH_ARCHS.length]);
+  });
 });
 
 describe('bad workers cost one warning, and the jobs run here', () => {

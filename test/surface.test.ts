@@ -174,7 +174,9 @@ describe('the command line', () => {
   const COMMANDS = {
     build: [...BUILDING, '-n, --dry-run', '--verify'],
     watch: [...BUILDING, '--exec'],
-    cc: [],
+    cc: ['--base-dir', '--preamble'],
+    cmake: ['--base-dir', '--preamble'],
+    wrap: ['--watch', '--base-dir', '--preamble'],
     init: [...DIRECTORY, '--arch'],
     explain: PROJECT,
     graph: [...PROJECT, '--format', '--json'],
@@ -193,6 +195,7 @@ describe('the command line', () => {
     '--exec': 'true',
     '--format': 'dot',
     '--size': '1GB',
+    '--base-dir': '.',
   };
   const OUTSIDE = { cwd: '..' };
   const CHOICES = ['--directory', 'project', '--profile', 'debug', '--arch', 'gfx906', '--exact'];
@@ -211,15 +214,18 @@ describe('the command line', () => {
     expect(help.match(/(?<=^ +)(?:-\w, )?--[\w-]+/gm) ?? []).toEqual(expect.arrayContaining(flags));
   });
 
-  test.each(Object.entries(COMMANDS).filter(([name]) => name !== 'cc'))('%s parses each flag', async (name, flags) => {
-    const args = flags.flatMap((flag) => {
-      const spellings = flag.split(', ');
-      return spellings.flatMap((spelling) => [spelling, VALUES[spellings.at(-1)] ?? []].flat());
-    });
-    // The first fault is the one that is told, so all before the last word were taken.
-    const { status, stdout, stderr } = await sandbox().offload([name, ...args, '--unheard-of']);
-    expect([status, stdout + stderr]).toEqual([2, expect.stringContaining('unknown option --unheard-of')]);
-  });
+  test.each(Object.entries(COMMANDS).filter(([name]) => name !== 'cmake'))(
+    '%s parses each flag',
+    async (name, flags) => {
+      const args = flags.flatMap((flag) => {
+        const spellings = flag.split(', ');
+        return spellings.flatMap((spelling) => [spelling, VALUES[spellings.at(-1)] ?? []].flat());
+      });
+      // The first fault is the one that is told, so all before the last word were taken.
+      const { status, stdout, stderr } = await sandbox().offload([name, ...args, '--unheard-of']);
+      expect([status, stdout + stderr]).toEqual([2, expect.stringContaining('unknown option --unheard-of')]);
+    },
+  );
 
   test('build and clean act on their flags', async () => {
     const box = tinyProject();

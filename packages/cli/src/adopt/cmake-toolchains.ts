@@ -117,7 +117,11 @@ function multiarchScript(): string[] {
     (name) => name.includes('-linux-') && existsSync(`/usr/lib/${name}/${config}`),
   );
   if (!arch) return [];
-  const pointer = `set(CMAKE_LIBRARY_ARCHITECTURE ${arch})\ninclude(/usr/lib/${arch}/${config})\n`;
+  // CMake loads the package before it has learnt these two from the compiler.
+  const pointer = `set(CMAKE_LIBRARY_ARCHITECTURE ${arch})
+list(APPEND CMAKE_HIP_IMPLICIT_INCLUDE_DIRECTORIES /usr/include)
+include(/usr/lib/${arch}/${config})
+`;
   return [
     'if(CMAKE_VERSION VERSION_LESS 3.28 AND NOT CMAKE_HIP_COMPILER_ROCM_ROOT AND CMAKE_HIP_FLAGS MATCHES "--rocm-path=/usr( |$)")',
     `  set(CMAKE_HIP_COMPILER_ROCM_ROOT "\${CMAKE_BINARY_DIR}/.offload/rocm" CACHE PATH "Set by offload cmake")`,

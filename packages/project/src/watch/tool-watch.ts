@@ -39,6 +39,8 @@ class ToolWatch {
   readonly #reports = new Map<string, ReadReport>();
   /** Files that the build itself keeps changing. */
   readonly #rewritten = new Set<string>();
+  /** Files that changed within a run, before a compile read them. They seem to be the build's own. */
+  readonly #generated = new Set<string>();
   #tree: ToolTree;
   #ok = false;
   #warned = false;
@@ -65,7 +67,10 @@ class ToolWatch {
         });
         [changed, retries] = [[], 0];
       }
-      if (changed.length === 0) changed = await this.#nextChange();
+      if (changed.length === 0) {
+        changed = await this.#nextChange();
+        for (const path of changed) this.#generated.delete(path);
+      }
       if (!signal.aborted)
         onEvent({ type: 'change', paths: [...new Set(changed.map((path) => relative(root, path)))] });
     }
@@ -85,7 +90,8 @@ class ToolWatch {
 
     const read = [...fresh.values()].flatMap(({ reads }) => reads);
     const isRead = new Set(read.map(([path]) => path));
-    const unread = [...skipped, ...[...now.keys()].filter((path) => !isRead.has(path))];
+    for (const [path, seen] of read) if (before.has(path) && before.get(path) !== seen) this.#generated.add(path);
+    const unread = [...skipped, ...[...now.keys()].filter((path) => !isRead.has(path) && !this.#generated.has(path))];
     const isOutdated = (path: string, seen: Fact | undefined): boolean =>
       isDigest(now.get(path)) && seen !== now.get(path) && !this.#rewritten.has(path);
     return [
