@@ -179,7 +179,7 @@ describe('offload wrap', () => {
       ran: expect.arrayContaining(['device link']),
       passed: [],
     });
-    expect(box.archsIn('build/libk.a')).toEqual(['gfx906', 'gfx90a']);
+    expect(box.archsIn('build/libk.a.p/k.cpp.o')).toEqual(['gfx906', 'gfx90a']);
     expect(JSON.parse(box.read('build/compile_commands.json'))[0].command).toMatch(/^clang\+\+-19 /);
   });
 });

@@ -118,7 +118,7 @@ describe('amdgcnspirv', () => {
     const box = tinyProject({}, config);
     await box.build();
     expect((await box.offload(['inspect', 'build/release/app'])).stdout).toMatch(
-      /amdgcnspirv +SPIR-V.*\n +gfx90a +code/,
+      /gfx90a +code.*\n +amdgcnspirv +SPIR-V/,
     );
     expect((await box.build()).processes).toEqual([]);
   });
