@@ -67,7 +67,7 @@ cudaTest("a toolkit with conda's layout gets the PTX of its own version", async 
   const toolkit = realpathSync(process.env.CUDA_PATH ?? '/usr/local/cuda');
   const box = platformProject(
     { ...CUDA, archs: ['sm_80'] },
-    { 'conda/targets/x86_64-linux/include/cuda.h': '#define CUDA_VERSION 12040\n' },
+    { 'conda/include/zlib.h': '', 'conda/targets/x86_64-linux/include/cuda.h': '#define CUDA_VERSION 12040\n' },
     { flags: { cuda: ['-nogpuinc'] } },
   );
   for (const name of ['bin', 'nvvm'])
