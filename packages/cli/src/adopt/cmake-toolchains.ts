@@ -12,6 +12,9 @@ const ARCH_LISTS = {
   CUDA: ['CMAKE_CUDA_ARCHITECTURES', 'ENV{CUDAARCHS}'],
 };
 
+/** CMake pastes its flags into a shell's line in a build file, but splits them itself when it tests a compiler. */
+const UNQUOTABLE = /[$"`\\;#\n]/;
+
 export const TOOLCHAIN_SETTINGS = [
   ...['HIP', 'CUDA'].flatMap((language) => [
     `CMAKE_${language}_COMPILER`,
@@ -85,10 +88,13 @@ async function clangScript(language: Language, settings: CMakeSettings, warn: Wa
     env: environmentOf(settings),
     supportDir: `${settings.CMAKE_BINARY_DIR}/.offload/include`,
   });
-  if (setup instanceof Problem) {
-    if (named || archs.length > 0) warn(`CMake must find its own way to build ${language}: ${setup.message}`);
+  const without = (reason: string): [] => {
+    if (named || archs.length > 0) warn(`CMake must find its own way to build ${language}: ${reason}`);
     return [];
-  }
+  };
+  if (setup instanceof Problem) return without(setup.message);
+  const unfit = setup.flags.find((flag) => UNQUOTABLE.test(flag));
+  if (unfit) return without(`its flags can't hold ${unfit}, because of the ${UNQUOTABLE.exec(unfit)}`);
   // CMake gives them to links too.
   const added = ['--start-no-unused-arguments', ...setup.flags.map(asFlag), '--end-no-unused-arguments'].join(' ');
   const flags = `${own} ${added}`.trim();
@@ -101,12 +107,7 @@ async function clangScript(language: Language, settings: CMakeSettings, warn: Wa
   ];
 }
 
-/** CMake pastes its flags into a shell's line in a build file, and splits them itself when it tests a compiler. */
 function asFlag(word: string): string {
-  if (/[$"`\\;#\n]/.test(word))
-    throw new Problem(`CMake can't pass ${word} to a compiler`, {
-      fix: 'Use a folder without $ " ` \\ ; or # in its path.',
-    });
   return /^[\w=+/.,:@-]+$/.test(word) ? word : `"${word}"`;
 }
 
