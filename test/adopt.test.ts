@@ -97,12 +97,13 @@ describe('offload cmake', () => {
   });
 
   cudaTest("a clang named for CUDA gets the toolkit's paths, and the stand-in for cuRAND", async () => {
-    const box = sandbox({ 'CMakeLists.txt': lists('NONE', '') }, { folder: 'a b' });
+    const files = { 'CMakeLists.txt': lists('CUDA', 'add_library(k k.cu)'), 'k.cu': '__global__ void k() {}' };
+    const box = sandbox(files, { folder: 'a b' });
     await box.output(
       offload('cmake', '-Bbuild', '-DCMAKE_CUDA_COMPILER=clang++-22', '-DCMAKE_CUDA_ARCHITECTURES=80-real'),
     );
-    const compile = `clang++-22 ${cached(box, 'CMAKE_CUDA_FLAGS')} --offload-arch=sm_80 --offload-host-only -Werror -E -xcuda /dev/null`;
-    await box.output(['sh', '-c', `${compile} -o /dev/null`]);
+    expect((await logged(box, ['cmake', '--build', 'build'])).ran).toContain('assemble');
+    expect(box.archsIn('build/libk.a')).toEqual(['sm_80']);
   });
 
   test("a preset's ccache goes behind us, and another launcher or a toolchain file is left alone", async () => {

@@ -16,15 +16,15 @@ export interface SetupRequest {
   supportDir: string;
 }
 
+/** `arch` is one that it was seen to build. */
+export type CompilerSetup = NonNullable<Toolchain['setup']> & { arch: string };
+
 function platformFor(language: string): Platform {
   return platformsOf(builtIns.plugins).find((platform) => language in platform.languages) as Platform;
 }
 
 /** A clang for the language, with the flags that lead it to the SDK; or why there is none. */
-export function findCompilerSetup(
-  language: string,
-  request: SetupRequest,
-): Promise<NonNullable<Toolchain['setup']> | Problem> {
+export function findCompilerSetup(language: string, request: SetupRequest): Promise<CompilerSetup | Problem> {
   const { env, flags, supportDir } = request;
   const platform = platformFor(language);
   const spell = (text: string): string | undefined => platform.archs?.parse(text) ?? platform.archs?.suggest(text)[0];
@@ -36,7 +36,8 @@ export function findCompilerSetup(
   return withSession({ env }, builtIns, async (session) => {
     try {
       const wanted = { language, named, archs, flags, env, exact: true, supportDir, invoke };
-      return (await findToolchain(platform, wanted, session.reader())).setup ?? new Problem('its compiler is no clang');
+      const found = await findToolchain(platform, wanted, session.reader());
+      return found.setup ? { ...found.setup, arch: found.archs[0] ?? '' } : new Problem('its compiler is no clang');
     } catch (error) {
       if (error instanceof Problem) return error;
       throw error;

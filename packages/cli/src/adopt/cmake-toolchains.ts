@@ -3,6 +3,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { basename } from 'node:path';
 import { findCompilerSetup, findNvccOffPath, Problem } from '@offload/api/internal';
 import { type CMakeSettings, quoted, setCached } from './cmake-script.ts';
+import { lastingFolder } from './path.ts';
 
 type Language = 'HIP' | 'CUDA';
 type Warn = (message: string) => void;
@@ -13,6 +14,7 @@ const ARCH_LISTS = {
 };
 
 /** CMake pastes its flags into a shell's line in a build file, but splits them itself when it tests a compiler. */
+const PLAIN = /^[\w=+/.,:@-]+$/;
 const UNQUOTABLE = /[$"`\\;#\n]/;
 
 export const TOOLCHAIN_SETTINGS = [
@@ -81,12 +83,14 @@ async function clangScript(language: Language, settings: CMakeSettings, warn: Wa
   const archs = archsFor(language, settings);
   const given = settings[`CMAKE_${language}_FLAGS`] ?? settings[`ENV{${language}FLAGS}`] ?? '';
   const own = given.replace(settings[`OFFLOAD_${language}_FLAGS`] ?? '', '').trim();
+  const ownFolder = `${settings.CMAKE_BINARY_DIR}/.offload/include`;
   const setup = await findCompilerSetup(language.toLowerCase(), {
     named,
     archs,
     flags: (own.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((word) => word.replace(/(["'])(.*?)\1/g, '$2')),
     env: environmentOf(settings),
-    supportDir: `${settings.CMAKE_BINARY_DIR}/.offload/include`,
+    // Older CMakes split a flag at its spaces, quoted or not.
+    supportDir: PLAIN.test(ownFolder) ? ownFolder : lastingFolder('offload-build/include'),
   });
   const without = (reason: string): [] => {
     if (named || archs.length > 0) warn(`CMake must find its own way to build ${language}: ${reason}`);
@@ -104,11 +108,18 @@ async function clangScript(language: Language, settings: CMakeSettings, warn: Wa
     `set(ENV{${language}FLAGS} ${quoted(flags)})`,
     setCached(`CMAKE_${language}_FLAGS`, flags),
     setCached(`OFFLOAD_${language}_FLAGS`, added, 'INTERNAL'),
+    ...(language === 'CUDA' ? identificationScript(setup.arch) : []),
   ];
 }
 
+/** Older CMakes identify a clang by compiling for sm_52 or below, which CUDA 13 has dropped. They try this first. */
+function identificationScript(arch: string): string[] {
+  const first = setCached('CMAKE_CUDA_COMPILER_ID_TEST_FLAGS_FIRST', `--cuda-gpu-arch=${arch}`, 'INTERNAL');
+  return ['if(CMAKE_VERSION VERSION_LESS 4.4)', `  ${first}`, 'endif()'];
+}
+
 function asFlag(word: string): string {
-  return /^[\w=+/.,:@-]+$/.test(word) ? word : `"${word}"`;
+  return PLAIN.test(word) ? word : `"${word}"`;
 }
 
 /** Before 3.28, CMake looks for HIP's package only in ROCm's `lib/cmake`. Debian's is in a multiarch folder. */

@@ -1,22 +1,21 @@
 import { accessSync, constants, readdirSync, statSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { delimiter, isAbsolute, resolve } from 'node:path';
+import { delimiter, isAbsolute } from 'node:path';
 import { messageOf, Problem, shortName, writeAtomically } from '@offload/api/internal';
 import { shellLine } from '../wording.ts';
-import { launcherCommand, STAND_INS } from './path.ts';
+import { lastingFolder, launcherCommand, STAND_INS } from './path.ts';
 
 const COMPILER = /^(?:\w+(?:-\w+)?-linux-\w+-)?(?:nvcc|hipcc|(?:amd)?clang(?:\+\+)?|gcc|g\+\+|cc|c\+\+)(?:-[\d.]+)?$/;
 
 /**
  * Gives a folder with a script for each compiler on the `PATH`, which hands that compiler to the launcher. It is named
- * for its content and is no part of the cache, since build tools remember where they found a compiler.
+ * for its content and never changes, since build tools remember where they found a compiler.
  */
-export function standInFolder(env: NodeJS.ProcessEnv): string {
+export function standInFolder(): string {
   const launcher = launcherCommand();
-  const scripts = [...compilersOn(env.PATH ?? '')].map(
+  const scripts = [...compilersOn(process.env.PATH ?? '')].map(
     ([name, path]) => [name, `#!/bin/sh\nexec ${shellLine([...launcher, path])} "$@"\n`] as const,
   );
-  const folder = resolve(env.XDG_DATA_HOME || `${homedir()}/.local/share`, STAND_INS, shortName(scripts));
+  const folder = lastingFolder(`${STAND_INS}/${shortName(scripts)}`);
   const fix = 'Set XDG_DATA_HOME to a folder that you can write and run programs in.';
   if (folder.includes(delimiter)) throw new Problem(`${folder} can't be on the PATH, since it has a colon`, { fix });
   try {

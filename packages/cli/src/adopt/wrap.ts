@@ -22,7 +22,7 @@ export async function wrap(args: Arguments): Promise<number> {
     ...process.env,
     ...launcherVariables(args),
     OFFLOAD_BASE_DIR: absoluteBaseDir(args),
-    PATH: [standInFolder(process.env), process.env.PATH ?? []].flat().join(delimiter),
+    PATH: [standInFolder(), process.env.PATH ?? []].flat().join(delimiter),
     // Meson puts ccache before each compiler. It would take a stand-in for one, and miss the real one's upgrade.
     CCACHE_DISABLE: '1',
   };
