@@ -111,6 +111,7 @@ cudaTest('a device link is a job for each arch, and gives the same program', asy
     '-L.',
     '-lf',
     `-L${toolkit}/lib64`,
+    `-L${toolkit}/targets/x86_64-linux/lib`,
     '-lcudart_static',
   ]);
   expect(steps).toEqual(['bundle', 'device link sm_80', 'device link sm_90', 'link']);

@@ -209,12 +209,19 @@ export class Sandbox {
   archsIn(name) {
     const text = this.read(name);
     const found = [...text.matchAll(/amdhsa\.target.{1,2}amdgcn-amd-amdhsa--(gfx[\w:+-]+)|-arch (sm_\w+) /gs)];
-    return [...new Set(found.map((match) => match[1] ?? match[2]))].sort();
+    const named = found.map((match) => match[1] ?? match[2]);
+    return [...new Set(named.length > 0 ? named : cubinArchs(text))].sort();
   }
 
   remove() {
     fs.rmSync(this.home, { recursive: true, force: true, maxRetries: 3 });
   }
+}
+
+/** Before CUDA 13 a cubin has no note of its arch. The low byte of its ELF flags holds it. */
+function cubinArchs(text) {
+  const headers = text.split('\x7fELF').filter((rest) => rest.startsWith('\xbe\0', 14));
+  return headers.map((rest) => `sm_${rest.charCodeAt(44)}`);
 }
 
 export function describeJob({ step, source, target, arch }) {
