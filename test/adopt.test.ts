@@ -237,7 +237,7 @@ always:
 
   test('an edit that comes too late for a run starts another', async () => {
     const { after } = watch(project({ meddle: '' }), 'make', '-s');
-    await after({});
+    await after({}, 'no program, since the next run has begun');
     expect(await after({})).toEqual(['../outside/n.h changed', 9]);
   });
 

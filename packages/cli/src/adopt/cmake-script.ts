@@ -1,6 +1,8 @@
 // CMake reads its own arguments, presets and cache. We talk to it through scripts for `-C`, which see them all.
 import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 
 /** Variables by name, and the environment's as `ENV{NAME}`. */
 export type CMakeSettings = Record<string, string | undefined>;
@@ -15,16 +17,20 @@ export function setCached(name: string, value: string, type = 'STRING'): string 
 }
 
 /** Those that are set when CMake starts with these arguments. Nothing if it doesn't get that far. */
-export function askCMake(args: readonly string[], names: readonly string[], folder: string): CMakeSettings | undefined {
+export function askCMake(args: readonly string[], names: readonly string[]): CMakeSettings | undefined {
   const questions = names.map((name, index) => {
     const value = name.startsWith('ENV{') ? `$${name}` : `\${${name}}`;
     return `if(DEFINED ${name})\n  file(WRITE "\${CMAKE_CURRENT_LIST_DIR}/${index}" "${value}")\nendif()\n`;
   });
-  writeFileSync(`${folder}/ask.cmake`, questions.join(''));
-  // With -N it configures nothing.
-  const { status } = spawnSync('cmake', [...args, '-N', '-C', `${folder}/ask.cmake`], { stdio: 'ignore' });
+  const folder = mkdtempSync(join(tmpdir(), 'offload-'));
   const answer = (path: string): string | undefined => (existsSync(path) ? readFileSync(path, 'utf8') : undefined);
-  return status === 0
-    ? Object.fromEntries(names.map((name, index) => [name, answer(`${folder}/${index}`)]))
-    : undefined;
+  try {
+    writeFileSync(`${folder}/ask.cmake`, questions.join(''));
+    // With -N it configures nothing.
+    if (spawnSync('cmake', [...args, '-N', '-C', `${folder}/ask.cmake`], { stdio: 'ignore' }).status !== 0)
+      return undefined;
+    return Object.fromEntries(names.map((name, index) => [name, answer(`${folder}/${index}`)]));
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
 }

@@ -1,7 +1,6 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { Problem } from '@offload/api/internal';
+import { Problem, writeAtomically } from '@offload/api/internal';
 import type { Arguments } from '../arguments.ts';
 import { checkArguments } from '../caller.ts';
 import { handOver } from '../hand-over.ts';
@@ -35,19 +34,15 @@ export async function configure(args: Arguments): Promise<number> {
   if (words.some((word) => OTHER_MODE.test(word))) return handOver(['cmake', ...words]);
 
   const baseDir = absoluteBaseDir(args);
-  const folder = mkdtempSync(join(tmpdir(), 'offload-'));
-  try {
-    const names = ['CMAKE_SOURCE_DIR', 'CMAKE_BINARY_DIR', ...LAUNCHERS.flatMap((name) => [name, `ENV{${name}}`])];
-    const settings = askCMake(words, [...names, ...TOOLCHAIN_SETTINGS], folder);
-    // Without settings it will refuse the arguments again, and say why.
-    if (!settings) return await handOver(['cmake', ...words]);
-    const launcher = launcherFor(baseDir ?? folderOfBoth(settings), args.has('preamble'));
-    const script = [...launcherScript(launcher, settings), ...(await toolchainScript(settings, warn))];
-    writeFileSync(`${folder}/offload.cmake`, `${script.join('\n')}\n`);
-    return await handOver(['cmake', ...words, '-C', `${folder}/offload.cmake`]);
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+  const names = ['CMAKE_SOURCE_DIR', 'CMAKE_BINARY_DIR', ...LAUNCHERS.flatMap((name) => [name, `ENV{${name}}`])];
+  const settings = askCMake(words, [...names, ...TOOLCHAIN_SETTINGS]);
+  // It will refuse the arguments, and say why.
+  if (!settings || !existsSync(`${settings.CMAKE_SOURCE_DIR}/CMakeLists.txt`)) return handOver(['cmake', ...words]);
+  const launcher = launcherFor(baseDir ?? folderOfBoth(settings), args.has('preamble'));
+  const script = [...launcherScript(launcher, settings), ...(await toolchainScript(settings, warn))];
+  const path = `${settings.CMAKE_BINARY_DIR}/.offload/settings.cmake`;
+  writeAtomically(path, `${script.join('\n')}\n`);
+  return handOver(['cmake', ...words, '-C', path]);
 }
 
 function folderOfBoth({ CMAKE_SOURCE_DIR = '.', CMAKE_BINARY_DIR = '.' }: CMakeSettings): string | undefined {
