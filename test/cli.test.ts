@@ -27,7 +27,7 @@ describe('help', () => {
     const box = sandbox();
     const manual = readFileSync(join(REPOSITORY, 'docs/cli.md'), 'utf8');
     const commands = (await printed(box, '--help')).split('\n\n')[2].match(/(?<=^ {2})\w+/gm);
-    expect(commands).toHaveLength(10);
+    expect(commands).toHaveLength(12);
     for (const command of commands) {
       const help = await printed(box, command, '--help');
       expect(help).toContain(`Examples:\n  offload ${command}`);

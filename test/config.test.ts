@@ -67,7 +67,7 @@ test.each([
   ['an output with a folder', { app: { output: '../app' } }, /not a file name/],
   ['no arch', { archs: ['sm_90'] }, /app has HIP sources, but no arch for them/],
   ['a missing compiler', { compilers: { hip: 'clang++-99' } }, /"clang\+\+-99" was not found\n.*compilers.hip/],
-  ['a compiler that is not clang', { compilers: { hip: 'g++' } }, /g\+\+ is not clang/],
+  ['a compiler that is not clang', { compilers: { hip: 'g++' } }, /g\+\+ is not a compiler that we can build HIP with/],
 ])('a config with %s is refused, with the key and the fix', async (_, config, message) => {
   expect(await refusal(tinyProject({}, config))).toMatch(message);
 });
