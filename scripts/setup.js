@@ -24,6 +24,9 @@ const ALL = [
   'bubblewrap',
   'openssl',
   'strace',
+  'pkg-config',
+  'zlib1g-dev',
+  'libclang-rt-19-dev',
 ];
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));

@@ -2,7 +2,10 @@
 import { spawnSync } from 'node:child_process';
 
 /** The first of each platform tells whether its GPU is there. */
-const EXAMPLES = { AMD: ['hip', 'rdc', 'plugin', 'cmake'], NVIDIA: ['cuda', 'nvcc', 'fatbin', 'addon', 'esbuild'] };
+const EXAMPLES = {
+  AMD: ['hip', 'rdc', 'plugin', 'cmake', 'library'],
+  NVIDIA: ['cuda', 'nvcc', 'fatbin', 'addon', 'esbuild'],
+};
 
 /**
  * @param {string} example

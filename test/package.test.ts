@@ -24,7 +24,7 @@ const MAY_IMPORT = {
 /** A folder imports only from itself and from those before it. */
 const LAYERS = {
   core: ['model', 'disk', 'store', 'run', 'remote', 'build'],
-  project: ['config', 'targets', 'session', 'watch'],
+  project: ['config', 'targets', 'session', 'watch', 'install'],
 };
 const PACKAGES = readdirSync(join(REPOSITORY, 'packages'));
 

@@ -2,7 +2,7 @@ import { type Environment, Problem, type Reader } from '@offload/core';
 import type { CompilerCommand, Driver, Invocation, Platform } from '@offload/plugin';
 import { examineServer, type ServerReport } from '@offload/plugin-remote';
 import { driversOf, findToolchain, invocationOf } from '@offload/project';
-import { compilersOf, lookAround, platformsOf } from './surroundings.ts';
+import { type ConfigPlace, compilersOf, lookAround, platformsOf } from './surroundings.ts';
 
 export interface CompilerReport {
   path: string;
@@ -20,8 +20,8 @@ export interface PlatformReport {
 }
 
 /** Tries each compiler of each platform for device code, by the same probes as a build. */
-export function examineMachine(cwd: string, env: Environment): Promise<PlatformReport[]> {
-  return lookAround(cwd, env, ({ plugins, reader }) => {
+export function examineMachine(place: ConfigPlace, env: Environment): Promise<PlatformReport[]> {
+  return lookAround(place, env, ({ plugins, reader }) => {
     const platforms = platformsOf(plugins).filter((platform) => platform.archs);
     return Promise.all(platforms.map((platform) => examine(platform, driversOf(plugins), env, reader)));
   });
@@ -70,8 +70,8 @@ async function examine(
 }
 
 /** Nothing if no server is configured. */
-export function examineRemote(cwd: string, env: Environment): Promise<ServerReport | undefined> {
-  return lookAround(cwd, env, ({ loaded }) =>
+export function examineRemote(place: ConfigPlace, env: Environment): Promise<ServerReport | undefined> {
+  return lookAround(place, env, ({ loaded }) =>
     examineServer({ env, remote: loaded?.config.remote, file: loaded?.file }),
   );
 }

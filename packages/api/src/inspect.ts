@@ -17,7 +17,7 @@ export interface Inspection {
 const LARGEST_FILE = 2 ** 31 - 1;
 const NAMES_AT_ONCE = 200;
 
-export function inspect(path: string, env: Environment): Promise<Inspection> {
+export function inspect(path: string, env: Environment, config?: string): Promise<Inspection> {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats?.isFile())
     throw new Problem(`${path} is not a file`, { fix: 'Name an executable, a library, an object or a fat binary.' });
@@ -27,7 +27,7 @@ export function inspect(path: string, env: Environment): Promise<Inspection> {
     });
   const file = readFileSync(path);
 
-  return lookAround(process.cwd(), env, async ({ plugins, reader }) => {
+  return lookAround({ config }, env, async ({ plugins, reader }) => {
     const platforms = platformsOf(plugins);
     const inspector = await inspectorFor(platforms, env, reader);
     const ask = async (platform: Platform): Promise<Findings | undefined> =>

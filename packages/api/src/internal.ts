@@ -2,27 +2,37 @@
 import {
   type Arch,
   type BuildOptions,
+  buildProject,
   type CommandExplanation,
   type Config,
   cleanProject,
   explainProject,
+  type InstallOptions,
+  installProject,
   type Launched,
   type LaunchOptions,
   launchCommand,
   OnDemand,
+  type Purpose,
   parseArchs,
+  type Summary,
 } from '@offload/project';
 import { builtIns } from './built-ins.ts';
 import { platformsOf } from './surroundings.ts';
 
+export { splitResponseFile } from '@offload/cc';
 export { compareArchs, copyAtomically, FOLLOWS, killTree, Problem, strayProcesses } from '@offload/core';
-export { suggest } from '@offload/plugin';
+export { listed, suggest } from '@offload/plugin';
 export { nodeApiFlags } from '@offload/plugin-addon';
 export {
   CONFIG_NAMES,
   type CommandExplanation,
+  checkFlag,
+  configFolder,
   type Demanded,
   errorEvent,
+  type Installed,
+  type LoadedConfig,
   type OnDemand,
   type PastJob,
 } from '@offload/project';
@@ -39,6 +49,14 @@ export function launch(argv: readonly string[], options: LaunchOptions): Promise
 
 export function explainCommands(options: BuildOptions): Promise<CommandExplanation[]> {
   return explainProject(options, builtIns);
+}
+
+export function buildFor(purpose: Purpose, options: BuildOptions): Promise<Summary> {
+  return buildProject(options, builtIns, purpose);
+}
+
+export function install(options: InstallOptions): Promise<Summary> {
+  return installProject(options, builtIns);
 }
 
 export function clean(options: BuildOptions): Promise<number> {

@@ -1,7 +1,9 @@
 import type { Environment, Reader } from '@offload/core';
 import type { Platform, Plugin } from '@offload/plugin';
-import { calling, type LoadedConfig, withSession } from '@offload/project';
+import { type BuildOptions, calling, type LoadedConfig, withSession } from '@offload/project';
 import { builtIns } from './built-ins.ts';
+
+export type ConfigPlace = Pick<BuildOptions, 'cwd' | 'config' | 'outDir'>;
 
 export interface Surroundings {
   reader: Reader;
@@ -11,8 +13,12 @@ export interface Surroundings {
 }
 
 /** For the commands that need no project, but heed one that is there. A fault in its config is for a build to report. */
-export function lookAround<T>(cwd: string, env: Environment, work: (around: Surroundings) => Promise<T>): Promise<T> {
-  return withSession({ cwd, env, dryRun: true }, builtIns, async (session) => {
+export function lookAround<T>(
+  place: ConfigPlace,
+  env: Environment,
+  work: (around: Surroundings) => Promise<T>,
+): Promise<T> {
+  return withSession({ ...place, env, dryRun: true }, builtIns, async (session) => {
     const reader = session.reader();
     const loaded = await session.loadConfig(reader).catch(() => undefined);
     return work({ reader, loaded, plugins: loaded?.plugins ?? builtIns.plugins });

@@ -18,6 +18,7 @@ export * from './gcc/trace.ts';
 export * from './headers/known.ts';
 export * from './headers/prefix.ts';
 export * from './images.ts';
+export * from './sdk-library.ts';
 export * from './trace/compile.ts';
 export * from './trace/depfile.ts';
 export * from './trace/failure.ts';

@@ -11,6 +11,8 @@ export interface Option {
 
 export interface Arguments {
   words: string[];
+  /** Those of the words that follow `--`. */
+  rest: string[];
   has(option: string): boolean;
   /** The last value of an option. */
   value(option: string): string | undefined;
@@ -60,6 +62,7 @@ export function parseArguments(name: string, { options, usage }: Subcommand, arg
     given.filter((token) => token.name === option).map((token) => token.value ?? '');
   return {
     words: positionals,
+    rest: argv.slice((tokens.find(({ kind }) => kind === 'option-terminator')?.index ?? argv.length) + 1),
     values,
     has: (option) => values(option).length > 0,
     value: (option) => values(option).at(-1),
@@ -71,8 +74,9 @@ export function commandHelp(name: string, { usage, summary, options, examples }:
     `${short ? `-${short}, ` : '    '}--${name}${value ? ` ${value}` : ''}`,
     help,
   ]);
+  const [own, rest] = usage?.split(/ (?=\[-- )/) ?? [];
   return [
-    `Usage: offload ${[name, usage, rows.length > 0 && '[options]'].filter(Boolean).join(' ')}\n`,
+    `Usage: offload ${[name, own, rows.length > 0 && '[options]', rest].filter(Boolean).join(' ')}\n`,
     `${summary}.\n`,
     ...(rows.length > 0 ? [`Options:\n${columns(rows)}`] : []),
     `Examples:\n${examples.map((example) => `  ${example}\n`).join('')}`,

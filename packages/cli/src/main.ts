@@ -7,10 +7,13 @@ import { explainCommand } from './commands/explain.ts';
 import { graphCommand } from './commands/graph.ts';
 import { initCommand } from './commands/init.ts';
 import { inspectCommand } from './commands/inspect.ts';
+import { installCommand } from './commands/install.ts';
+import { runCommand } from './commands/run.ts';
+import { testCommand } from './commands/test.ts';
 import { cacheCommand, cleanCommand } from './commands/tidy.ts';
 import { watchCommand } from './commands/watch.ts';
 import { interrupt } from './interrupt.ts';
-import { guardOutput } from './output.ts';
+import { guardOutput, leaveOutputToProgram } from './output.ts';
 import { jsonReporter } from './reporters/reporter.ts';
 import { styleFor } from './style.ts';
 import { describeError } from './wording.ts';
@@ -19,6 +22,9 @@ const COMMANDS: Record<string, Subcommand> = {
   build: buildCommand,
   watch: watchCommand,
   cc: ccCommand,
+  run: runCommand,
+  test: testCommand,
+  install: installCommand,
   init: initCommand,
   explain: explainCommand,
   graph: graphCommand,
@@ -33,6 +39,9 @@ const GRACE_MS = 5000;
 
 const isHelp = (word: string | undefined): boolean => word === '--help' || word === '-h';
 
+/** What follows `--` is never an option of ours. */
+const ownPart = (argv: string[]): string[] => (argv.includes('--') ? argv.slice(0, argv.indexOf('--')) : argv);
+
 async function dispatch([name, ...rest]: string[]): Promise<number> {
   if (name === '--version' || name === '-V') return print(`${version}\n`);
   if (name === 'help' && rest[0]) return dispatch([rest[0], '--help']);
@@ -46,7 +55,8 @@ async function dispatch([name, ...rest]: string[]): Promise<number> {
     throw new Problem(`unknown command "${name}"`, { fix });
   }
   // All that follows `cc` belongs to the compiler.
-  if (command === ccCommand ? isHelp(rest[0]) : rest.some(isHelp)) return print(commandHelp(name, command));
+  if (command === ccCommand ? isHelp(rest[0]) : ownPart(rest).some(isHelp)) return print(commandHelp(name, command));
+  if (command === runCommand) leaveOutputToProgram();
   return command.run(parseArguments(name, command, command === ccCommand ? ['--', ...rest] : rest));
 }
 
@@ -60,7 +70,7 @@ export async function main(argv: string[]): Promise<number> {
   let failure: number | undefined;
 
   /** Only the first error is told, since the others follow from it. */
-  function fail(error: unknown, status: number, asJson = !isLauncher && argv.includes('--json')): number {
+  function fail(error: unknown, status: number, asJson = !isLauncher && ownPart(argv).includes('--json')): number {
     if (failure !== undefined) return failure;
     if (asJson) jsonReporter()(errorEvent(error));
     else process.stderr.write(describeError(errorEvent(error), styleFor(process.stderr)));

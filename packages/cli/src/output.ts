@@ -21,3 +21,8 @@ export function guardOutput(onFailure: (error: Error) => void): void {
     done();
   };
 }
+
+/** Sends all that this process prints to standard error, a config's `console.log` too. A child still gets both. */
+export function leaveOutputToProgram(): void {
+  Object.defineProperty(process, 'stdout', { value: process.stderr });
+}

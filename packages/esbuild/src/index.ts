@@ -15,8 +15,8 @@ import { toMessages } from './messages.ts';
 
 /** The settings add to those of the project's config, which need not exist. */
 export interface OffloadOptions
-  extends Pick<BuildOptions, 'cwd' | 'profile' | 'jobs' | 'exact' | 'cache' | 'env' | 'onEvent'>,
-    Pick<Config, 'archs' | 'includes' | 'defines' | 'flags' | 'compilers' | 'outDir'> {}
+  extends Pick<BuildOptions, 'cwd' | 'config' | 'profile' | 'jobs' | 'exact' | 'cache' | 'env' | 'onEvent'>,
+    Pick<Config, 'archs' | 'includes' | 'defines' | 'flags' | 'libraries' | 'compilers' | 'outDir'> {}
 
 /** Lets JavaScript import HIP and CUDA sources, their device code (`?fatbin`), and a config's targets (`offload:NAME`). */
 export default function offload(options: OffloadOptions = {}): Plugin {
@@ -77,11 +77,11 @@ class Imports {
   }
 
   async #load(choose: (root: string) => [name: string, target: TargetConfig | undefined]): Promise<OnLoadResult> {
-    const { archs, includes, defines, flags, compilers, outDir, cwd = '.', ...options } = this.#options;
+    const { archs, includes, defines, flags, libraries, compilers, outDir, cwd = '.', ...options } = this.#options;
     try {
       this.#builds ??= onDemand(
         { ...options, cwd: resolve(this.#workingDir, cwd) },
-        { archs, includes, defines, flags, compilers, outDir },
+        { archs, includes, defines, flags, libraries, compilers, outDir },
       );
     } catch (error) {
       return toMessages([errorEvent(error)], this.#workingDir);
@@ -115,8 +115,7 @@ class Imports {
     if (kind !== 'addon')
       return { errors: [{ text: `${name} is of the kind ${kind}, but only an addon or a fatbin can be imported` }] };
 
-    for (const target of targets)
-      if (target.kind === 'shared') for (const library of target.outputs) this.#libraries.add(library);
+    for (const target of targets) if (target.kind === 'shared') this.#libraries.add(sonameOf(target.outputs));
     const here = this.#bundler.initialOptions.format === 'esm' ? 'import.meta.url' : '__filename';
     // Many banners import `createRequire` too, where esbuild doesn't see the clash.
     const contents = `import { createRequire as offloadRequire } from "node:module";
@@ -161,6 +160,11 @@ export default offloadRequire(${here})(path);`;
       }
     }
   }
+}
+
+/** The name that a shared library is loaded by. With a version it has the shortest one after the plain `.so`. */
+function sonameOf(outputs: readonly string[]): string {
+  return outputs.at(-2) ?? outputs[0] ?? '';
 }
 
 function targetFor(root: string, source: string, kind: 'addon' | 'fatbin'): [string, TargetConfig] {

@@ -49,7 +49,7 @@ export async function nvccToolchain(compiler: Compiler, request: ToolchainReques
     archs,
     hostFlags: toolkit.includeFolders.flatMap((folder) => (folder === '/usr/include' ? [] : ['-isystem', folder])),
     libraries: [
-      ...toolkit.libraryFolders.flatMap((folder) => [`-L${folder}`, '-Xlinker', `-rpath=${folder}`]),
+      ...toolkit.libraryFolders.flatMap((folder) => [`-L${folder}`, '-Xlinker', `-rpath-link=${folder}`]),
       ...['-lcudadevrt', '-lcudart_static', '-ldl', '-lrt', '-lpthread'],
     ],
     fatbinFlags: ['-fatbin'],

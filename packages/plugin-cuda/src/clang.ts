@@ -72,7 +72,7 @@ export async function clangForCuda(
       ...headerFlags.filter((flag) => flag !== `-isystem${includeDir}`),
     ],
     libraries: [
-      ...(libraryDir ? [`-L${libraryDir}`, '-Xlinker', `-rpath=${libraryDir}`] : []),
+      ...(libraryDir ? [`-L${libraryDir}`, '-Xlinker', `-rpath-link=${libraryDir}`] : []),
       '-lcudart_static',
       '-ldl',
       '-lrt',

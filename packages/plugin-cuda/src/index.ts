@@ -4,6 +4,7 @@ import { isNvcc, nvccToolchain } from '@offload/nvcc';
 import { type Environment, type Kind, type Platform, type Plugin, Problem, type Reader } from '@offload/plugin';
 import { archNames } from './archs.ts';
 import { clangForCuda } from './clang.ts';
+import { cudaLibrary } from './library.ts';
 import { installations } from './toolkit.ts';
 
 const cuda: Platform = {
@@ -13,6 +14,15 @@ const cuda: Platform = {
   archs: archNames,
   compilers: async (env, reader) => [...(await findClangs([], env, reader)), ...[findNvcc(env, reader) ?? []].flat()],
   inspect: async (file, inspector) => (await import('./inspect.ts')).inspectCuda(asBuffer(file), inspector),
+
+  async library(request, reader) {
+    const namesNvcc = request.named?.command.split(/\s+/).some(isNvcc);
+    return cudaLibrary(
+      request,
+      request.toolchain ?? (namesNvcc ? await cuda.find(request, reader) : undefined),
+      reader,
+    );
+  },
 
   async find(request, reader) {
     const { named, env } = request;

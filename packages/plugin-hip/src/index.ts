@@ -2,6 +2,7 @@ import { asBuffer } from '@offload/cc';
 import { chooseClang, clangToolchain, findClangs, resolveNative, sdkFlagsIn } from '@offload/clang';
 import type { Kind, Platform, Plugin } from '@offload/plugin';
 import { archFault, archNames } from './archs.ts';
+import { hipLibrary } from './library.ts';
 import { findRocm } from './rocm.ts';
 
 const hip: Platform = {
@@ -9,6 +10,7 @@ const hip: Platform = {
   languages: { hip: ['.hip'] },
   variables: { hip: 'HIPCXX' },
   archs: archNames,
+  library: hipLibrary,
   compilers: (env, reader) => findClangs([`${env.ROCM_PATH ?? '/opt/rocm'}/llvm/bin`], env, reader),
   inspect: async (file, inspector) => (await import('./inspect.ts')).inspectHip(asBuffer(file), inspector),
 

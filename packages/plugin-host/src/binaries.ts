@@ -19,12 +19,28 @@ export const executable: Kind = {
 
 export const shared: Kind = {
   async plan(target) {
-    const path = target.outputPath(`lib${target.name}.so`);
+    const { version } = target.config;
+    const plain = target.outputPath(`lib${target.name}.so`);
+    const [path, soname] = version ? [`${plain}.${version}`, `${plain}.${version.split('.')[0]}`] : [plain, plain];
     const objects = await target.compile(POSITION_INDEPENDENT);
-    const link = await target.link(objects, path, { flags: ['-shared', '-Xlinker', `-soname=${basename(path)}`] });
-    return { commands: [...objects, link], outputs: [path], library: { path, shared: true } };
+    const link = await target.link(objects, path, { flags: ['-shared', '-Xlinker', `-soname=${basename(soname)}`] });
+    const outputs = [...new Set([path, soname, plain])];
+    return { commands: [...objects, withLinks(link, outputs.slice(1))], outputs, library: { path, shared: true } };
   },
 };
+
+/** The same command, which also gives its output these names in the same folder. */
+function withLinks(command: Command, paths: readonly string[]): Command {
+  if (paths.length === 0) return command;
+  const [output] = command.outputs;
+  const links = Object.fromEntries(paths.map((path) => [path, basename(output)]));
+  return {
+    ...command,
+    recipe: [command.recipe, links],
+    outputs: [output, ...paths],
+    plan: async (reader) => ({ ...(await command.plan(reader)), links }),
+  };
+}
 
 export const archive: Kind = {
   async plan(target) {
@@ -40,7 +56,7 @@ export const archive: Kind = {
 
 export const bitcode: Kind = {
   async plan(target) {
-    const hostSource = target.sources.find(({ language }) => language === 'c' || language === 'cxx');
+    const hostSource = target.sources.find(({ language }) => ['c', 'cxx', 'asm'].includes(language));
     if (hostSource)
       target.fail(
         'sources',

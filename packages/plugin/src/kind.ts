@@ -19,6 +19,8 @@ export interface Product {
   outputs: string[];
   /** What its dependents link. Without this, they compile only once its outputs are ready. */
   library?: Library;
+  /** It stands for its deps, so its dependents link their libraries. */
+  transparent?: boolean;
 }
 
 export interface Library {

@@ -12,6 +12,8 @@ export interface Platform {
   /** Present for a platform that builds device code. */
   archs?: ArchNames;
   find(request: ToolchainRequest, reader: Reader): Promise<Toolchain>;
+  /** Finds an entry of `libraries`. A platform for device code gets `NAME` and `NAME:library`, and any other the rest. */
+  library?(request: LibraryRequest, reader: Reader): Promise<LibraryFlags>;
   /** The compilers on this machine that might serve it. `offload doctor` tries each, and tools are sought beside them. */
   compilers?(env: Environment, reader: Reader): Promise<string[]>;
   /** Finds its device code in a built file, for `offload inspect`. */
@@ -53,6 +55,20 @@ export interface ToolchainRequest {
   supportDir: string | undefined;
   /** Hands a command to the driver that knows its compiler. */
   invoke(command: CompilerCommand): Invocation;
+}
+
+export interface LibraryRequest extends ToolchainRequest {
+  /** Empty for the platform's runtime. */
+  name: string;
+  /** The config key that asked for it. */
+  where: string;
+  /** The platform's toolchain, if the target has one already, and with it the runtime. */
+  toolchain: Toolchain | undefined;
+}
+
+export interface LibraryFlags {
+  compile: readonly string[];
+  link: readonly string[];
 }
 
 /** A compiler's command, and how to open it into jobs. */

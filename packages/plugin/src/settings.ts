@@ -1,4 +1,4 @@
-export type Language = 'c' | 'cxx' | 'hip' | 'cuda';
+export type Language = 'c' | 'cxx' | 'hip' | 'cuda' | 'asm';
 
 /** Each list holds arguments, one to a string: `['-include', 'prelude.h']`. */
 export interface Flags {
@@ -12,11 +12,13 @@ export interface Flags {
   hip?: readonly string[];
   /** For CUDA sources. */
   cuda?: readonly string[];
+  /** For assembly sources. */
+  asm?: readonly string[];
   /** For the link, after the objects. A static library hands them to whatever links it. */
   link?: readonly string[];
 }
 
-/** Settings merge in this order: profile, config, the deps' `public`, target, group. */
+/** Settings merge in this order: built-in profile, config, its `profiles`, the deps' `public`, target, group. */
 export interface Settings {
   /** Folders to search for headers, relative to the config. */
   includes?: readonly string[];
@@ -24,6 +26,11 @@ export interface Settings {
   defines?: Readonly<Record<string, string | number | boolean>>;
   /** Arguments for the compiler and the linker. */
   flags?: Flags;
+  /**
+   * Libraries from outside the project. A plain name, such as `zlib` or `zlib >= 1.2`, goes to pkg-config.
+   * `cuda` and `hip` are the SDK's runtime, and `cuda:cublas` or `hip:rocblas` one of its libraries.
+   */
+  libraries?: readonly string[];
 }
 
 /** Sources with settings of their own. */
@@ -50,6 +57,10 @@ export interface TargetBase extends Settings {
   rdc?: boolean;
   /** The output's file name, in place of the one that the kind derives from the target's name. */
   output?: string;
+  /** `offload install` copies it, with the headers in its `public.includes`. */
+  install?: boolean;
+  /** Such as `1.2.3`. It goes into the `.pc` file, and gives a shared library the soname `libNAME.so.1`. */
+  version?: string;
 }
 
 /** A server of the Remote Execution API. `OFFLOAD_REMOTE` and its kin override these. */

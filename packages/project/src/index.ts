@@ -1,8 +1,11 @@
+import type { InstallOptions } from './install/install.ts';
 import type { BuiltIns, Summary, WatchOptions } from './session/options.ts';
 
 export * from './config/config.ts';
-export { CONFIG_NAMES } from './config/load.ts';
-export { buildProject } from './session/build.ts';
+export { checkFlag } from './config/flag-check.ts';
+export { CONFIG_NAMES, configFolder } from './config/load.ts';
+export type { Installed, InstallOptions } from './install/install.ts';
+export { buildProject, type Purpose } from './session/build.ts';
 export { cleanProject } from './session/clean.ts';
 export { type CommandExplanation, explainProject, type PastJob } from './session/explain.ts';
 export { type Launched, type LaunchOptions, launchCommand } from './session/launch.ts';
@@ -14,6 +17,10 @@ export { type Arch, parseArchs } from './targets/archs.ts';
 export { driversOf, invocationOf } from './targets/drivers.ts';
 export { calling, findToolchain } from './targets/plugin-calls.ts';
 export type { LoadedConfig } from './targets/project.ts';
+
+export async function installProject(options: InstallOptions, builtIns: BuiltIns): Promise<Summary> {
+  return (await import('./install/install.ts')).installProject(options, builtIns);
+}
 
 export async function watchProject(options: WatchOptions, builtIns: BuiltIns): Promise<Summary> {
   return (await import('./watch/watch.ts')).watchProject(options, builtIns);

@@ -16,6 +16,8 @@ export interface Compile {
   read: string[];
   /** The source is one of the build's temps, so `read` has only headers. */
   generated?: boolean;
+  /** The source is assembly, whose `.include` and `.incbin` the caller traces. */
+  assembly?: boolean;
   /** They differ in what a depfile lists, and in when two paths are one file. */
   family: 'clang' | 'gcc';
 }
@@ -67,7 +69,7 @@ export async function traceCompile(compile: Compile, reader: Reader): Promise<Tr
   noteIdentities([...shared.once, ...own.once], compile, reader);
 
   const clock = env.SOURCE_DATE_EPOCH ? undefined : (own.clock ?? shared.clock);
-  const opaque = own.opaque ?? shared.opaque;
+  const opaque = compile.assembly ? undefined : (own.opaque ?? shared.opaque);
   const assembled = [...own.assembled, ...shared.assembled];
   return {
     variables: own.usesArchList || shared.usesArchList ? ['__CUDA_ARCH_LIST__'] : [],

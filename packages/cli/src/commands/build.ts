@@ -16,9 +16,15 @@ export const DIRECTORY: Record<string, Option> = {
   directory: { short: 'C', value: 'DIR', help: 'The folder that holds the config' },
 };
 
-export const PROJECT_OPTIONS: Record<string, Option> = {
+export const PLACE_OPTIONS: Record<string, Option> = {
   ...DIRECTORY,
-  profile: { value: 'NAME', help: 'release (the default) or debug' },
+  config: { value: 'FILE', help: 'Read this config; its paths start at its folder' },
+  'out-dir': { value: 'DIR', help: "Build here, in place of the config's outDir" },
+};
+
+export const PROJECT_OPTIONS: Record<string, Option> = {
+  ...PLACE_OPTIONS,
+  profile: { value: 'NAME', help: 'release (the default), debug, relwithdebinfo or your own' },
   arch: { value: 'LIST', help: 'Build for these archs instead' },
   exact: { help: 'Make the same bytes as plain clang' },
 };
@@ -35,6 +41,10 @@ export const BUILD_OPTIONS: Record<string, Option> = {
   report: { value: 'FILE', help: 'Write a page that shows where the time went' },
 };
 
+export function placeFrom(args: Arguments): Pick<BuildOptions, 'cwd' | 'config' | 'outDir'> {
+  return { cwd: args.value('directory'), config: args.value('config'), outDir: args.value('out-dir') };
+}
+
 export function buildOptionsFrom(args: Arguments): BuildOptions {
   const jobs = args.value('jobs');
   if (jobs !== undefined && !/^\d+$/.test(jobs))
@@ -42,9 +52,9 @@ export function buildOptionsFrom(args: Arguments): BuildOptions {
   if (args.has('arch') && !/\w/.test(args.values('arch').join('')))
     throw new Problem('the list of archs is empty', { where: '--arch' });
   return {
-    cwd: args.value('directory'),
+    ...placeFrom(args),
     targets: args.words,
-    profile: args.value('profile') as BuildOptions['profile'],
+    profile: args.value('profile'),
     archs: args.values('arch'),
     jobs: jobs === undefined ? undefined : Number(jobs),
     keepGoing: args.has('keep-going'),

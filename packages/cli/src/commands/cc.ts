@@ -1,14 +1,11 @@
-import { spawn } from 'node:child_process';
 import { appendFileSync } from 'node:fs';
-import { constants } from 'node:os';
 import { errorEvent, launch, Problem } from '@offload/api/internal';
 import type { Subcommand } from '../arguments.ts';
-import { checkArguments, inheritedStdio } from '../caller.ts';
+import { checkArguments } from '../caller.ts';
+import { dieOf, passThrough } from '../hand-over.ts';
 import { interruption } from '../interrupt.ts';
 import { styleFor } from '../style.ts';
-import { describeDiagnostic, describeError } from '../wording.ts';
-
-const NOT_FOUND = 127;
+import { describeDiagnostic } from '../wording.ts';
 
 export const ccCommand: Subcommand = {
   usage: 'COMPILER ARGS...',
@@ -68,29 +65,4 @@ function openLog(path: string | undefined, argv: string[]): (event: object) => v
       process.stderr.write(`offload: can't write OFFLOAD_LOG: ${errorEvent(error).message}\n`);
     }
   };
-}
-
-function passThrough([program = '', ...args]: string[]): Promise<number> {
-  return new Promise((resolve) => {
-    // Before the child starts, or a signal in between would end us and leave it running.
-    const { signal, release } = interruption();
-    const child = spawn(program, args, { stdio: inheritedStdio() });
-    signal.addEventListener('abort', () => child.kill(signal.reason as NodeJS.Signals));
-    child.on('error', (error) => {
-      process.stderr.write(
-        describeError({ type: 'error', message: `can't run ${program}: ${error.message}` }, styleFor(process.stderr)),
-      );
-      resolve(NOT_FOUND);
-    });
-    child.on('exit', (status, killedBy) => {
-      release();
-      resolve(killedBy ? dieOf(killedBy) : (status ?? 1));
-    });
-  });
-}
-
-/** Make and shells tell a death by a signal from an exit, so the signal is raised again. */
-function dieOf(signal: NodeJS.Signals): number {
-  process.kill(process.pid, signal);
-  return 128 + constants.signals[signal];
 }

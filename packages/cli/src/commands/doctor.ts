@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { type BuildEvent, build } from '@offload/api';
 import {
   CONFIG_NAMES,
   cacheFault,
   cacheStats,
+  configFolder,
   examineMachine,
   examineRemote,
   type PlatformReport,
@@ -13,18 +14,19 @@ import {
 import type { Subcommand } from '../arguments.ts';
 import { type Style, styleFor } from '../style.ts';
 import { count, describeError, printable, size } from '../wording.ts';
-import { DIRECTORY, EXIT_STATUS } from './build.ts';
+import { EXIT_STATUS, PLACE_OPTIONS, placeFrom } from './build.ts';
 
 export const doctorCommand: Subcommand = {
   summary: 'Check the compilers, the SDKs, the caches and the config',
-  options: DIRECTORY,
+  options: PLACE_OPTIONS,
   examples: ['offload doctor'],
   async run(args) {
     const { env, stdout } = process;
     const style = styleFor(stdout);
-    const cwd = resolve(args.value('directory') ?? '.');
+    const place = placeFrom(args);
+    const cwd = configFolder(place);
     stdout.write(`offload ${version} on Node ${process.versions.node}\n\n`);
-    const platforms = await examineMachine(cwd, env);
+    const platforms = await examineMachine(place, env);
     for (const platform of platforms) stdout.write(`${describePlatform(platform, style)}\n`);
 
     const [{ folder, bytes, limit }, fault] = [cacheStats(env), cacheFault(env)];
@@ -35,7 +37,7 @@ export const doctorCommand: Subcommand = {
         : `  ${style.green('✓')} ${size(bytes)} of ${size(limit)}\n`,
     );
 
-    const server = await examineRemote(cwd, env);
+    const server = await examineRemote(place, env);
     if (server) {
       const mark = server.fix ? style.red('✗') : style.green('✓');
       stdout.write(`\n${style.bold('Remote')} at ${printable(server.url)}\n  ${mark} ${printable(server.verdict)}\n`);
@@ -44,14 +46,14 @@ export const doctorCommand: Subcommand = {
     const ending = (ok: boolean): number => (ok && !server?.fix ? 0 : EXIT_STATUS.invalid);
 
     // A platform that is missing is no fault, unless the project needs it or there is no other.
-    const config = CONFIG_NAMES.find((name) => existsSync(join(cwd, name)));
+    const config = place.config ?? CONFIG_NAMES.find((name) => existsSync(join(cwd, name)));
     if (!config && !args.has('directory')) return ending(platforms.some((platform) => !platform.fault));
     stdout.write(`\n${style.bold('Project')} in ${printable(cwd)}\n`);
     const onEvent = (event: BuildEvent): void => {
       if (event.type === 'error') stdout.write(describeError(event, style).replace(/^(?=.)/gm, '  '));
       if (event.type === 'diagnostic' && event.severity === 'error') stdout.write(`  ${event.text}`);
     };
-    const { ok, targets } = await build({ cwd, dryRun: true, onEvent });
+    const { ok, targets } = await build({ ...place, dryRun: true, onEvent });
     if (ok) stdout.write(`  ${style.green('✓')} ${config} has ${count(targets.length, 'target')}\n`);
     return ending(ok);
   },

@@ -32,7 +32,9 @@ export const initCommand: Subcommand = {
 
     if (lookAround(root).sources.length === 0) {
       const platform =
-        asked[0]?.platform ?? (await examineMachine(root, process.env)).find(({ fault }) => !fault)?.name ?? 'hip';
+        asked[0]?.platform ??
+        (await examineMachine({ cwd: root }, process.env)).find(({ fault }) => !fault)?.name ??
+        'hip';
       const path = `src/main.${platform === 'cuda' ? 'cu' : 'hip'}`;
       mkdirSync(join(root, 'src'), { recursive: true });
       writeFileSync(join(root, path), starterSource(platform), { flag: 'wx' });

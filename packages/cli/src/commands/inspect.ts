@@ -6,12 +6,12 @@ import { columns, printable, size } from '../wording.ts';
 export const inspectCommand: Subcommand = {
   usage: 'FILE',
   summary: 'List the archs and kernels in a built file',
-  options: { json: { help: 'Print the result as JSON' } },
+  options: { json: { help: 'Print the result as JSON' }, config: { value: 'FILE', help: "Use this config's plugins" } },
   examples: ['offload inspect build/release/app'],
-  async run({ words: [path, extra], has }) {
+  async run({ words: [path, extra], has, value }) {
     if (path === undefined || extra !== undefined)
       throw new Problem('offload inspect takes one file', { fix: 'For example: offload inspect build/release/app' });
-    const inspection = await inspect(path, process.env);
+    const inspection = await inspect(path, process.env, value('config'));
     process.stdout.write(has('json') ? `${JSON.stringify(inspection)}\n` : describe(path, inspection));
     return 0;
   },

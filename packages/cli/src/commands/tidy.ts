@@ -1,7 +1,7 @@
 import { cacheStats, clean, clearCache, Problem, pruneCache, suggest, zeroCacheStats } from '@offload/api/internal';
 import type { Arguments, Subcommand } from '../arguments.ts';
 import { columns, count, printable, size } from '../wording.ts';
-import { buildOptionsFrom, DIRECTORY, reporterFor } from './build.ts';
+import { buildOptionsFrom, PLACE_OPTIONS, reporterFor } from './build.ts';
 
 const CACHE_ACTIONS: Record<string, (args: Arguments) => string> = {
   stats(args) {
@@ -52,7 +52,7 @@ export const cacheCommand: Subcommand = {
 
 export const cleanCommand: Subcommand = {
   summary: 'Delete what builds made in this project',
-  options: { ...DIRECTORY, profile: { value: 'NAME', help: 'Only this profile' } },
+  options: { ...PLACE_OPTIONS, profile: { value: 'NAME', help: 'Only this profile' } },
   examples: ['offload clean'],
   async run(args) {
     const removed = await clean({ ...buildOptionsFrom(args), onEvent: await reporterFor(args) });

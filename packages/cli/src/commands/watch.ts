@@ -1,11 +1,12 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { resolve } from 'node:path';
-import { watch } from '@offload/api';
-import { killTree, strayProcesses } from '@offload/api/internal';
+import { type Summary, watch } from '@offload/api';
+import { configFolder, killTree, strayProcesses } from '@offload/api/internal';
 import type { Subcommand } from '../arguments.ts';
 import { interruption } from '../interrupt.ts';
 import { styleFor } from '../style.ts';
+import type { TestSettings } from '../testing/run-tests.ts';
 import { BUILD_OPTIONS, buildOptionsFrom, EXIT_STATUS, reporterFor } from './build.ts';
+import { TEST_OPTIONS, testSettingsFrom } from './test.ts';
 
 const GRACE_MS = 2000;
 const MARK = 'OFFLOAD_WATCH_PID';
@@ -13,7 +14,12 @@ const MARK = 'OFFLOAD_WATCH_PID';
 export const watchCommand: Subcommand = {
   usage: '[targets]',
   summary: 'Build, and build again on every change',
-  options: { ...BUILD_OPTIONS, exec: { value: 'COMMAND', help: 'Run a shell command after each good build' } },
+  options: {
+    ...BUILD_OPTIONS,
+    exec: { value: 'COMMAND', help: 'Run a shell command after each good build' },
+    test: { help: 'Run the tests after each good build' },
+    ...TEST_OPTIONS,
+  },
   examples: ['offload watch', 'offload watch --arch native --exec build/release/app'],
   async run(args) {
     const { signal } = interruption();
@@ -21,19 +27,47 @@ export const watchCommand: Subcommand = {
     const report = await reporterFor(args);
     const command = args.value('exec');
     // By its path, since the folder may be replaced.
-    const program =
-      command === undefined ? undefined : new Program(command, resolve(options.cwd ?? '.'), args.has('json'));
+    const program = command === undefined ? undefined : new Program(command, configFolder(options), args.has('json'));
+    const tests = args.has('test') ? new Tests(testSettingsFrom(args)) : undefined;
     const summary = await watch({
       ...options,
       signal,
       onEvent(event) {
         report(event);
-        if (event.type === 'summary' && event.ok && !signal.aborted) program?.restart();
+        if (event.type === 'change') void tests?.stop();
+        if (event.type !== 'summary' || !event.ok || signal.aborted) return;
+        program?.restart();
+        tests?.restart(event.targets);
       },
-    }).finally(() => program?.stop());
+    }).finally(() => Promise.all([program?.stop(), tests?.stop()]));
     return EXIT_STATUS[signal.aborted ? 'interrupted' : summary.status];
   },
 };
+
+/** The user's `--test`. A change ends the running tests, since their verdict would be of the old code. */
+class Tests {
+  readonly #settings: TestSettings;
+  #running = new AbortController();
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(settings: TestSettings) {
+    this.#settings = settings;
+  }
+
+  restart(targets: Summary['targets']): void {
+    const ended = this.stop();
+    this.#running = new AbortController();
+    const { signal } = this.#running;
+    this.#turn = ended.then(async () =>
+      (await import('../testing/run-tests.ts')).runTests(targets, this.#settings, signal),
+    );
+  }
+
+  stop(): Promise<unknown> {
+    this.#running.abort();
+    return this.#turn;
+  }
+}
 
 /** The user's `--exec`. One run ends before the next starts. */
 class Program {

@@ -1,4 +1,4 @@
-import { moveAtomically } from '../disk/atomic.ts';
+import { linkAtomically, moveAtomically } from '../disk/atomic.ts';
 import { under } from '../disk/paths.ts';
 import type { Blob } from '../disk/record.ts';
 import type { Plan } from '../model/graph.ts';
@@ -31,7 +31,9 @@ export async function deliver(
     moveAtomically(`${temps.folder}/${temp}`, under(root, path));
     files.wrote(path, temps.get(temp).blob.digest);
   }
-  const sideFiles = plans.flatMap((plan) => plan.sideFiles ?? []);
+  const links = plans.flatMap((plan) => Object.entries(plan.links ?? {}));
+  for (const [path, target] of links) linkAtomically(under(root, path), target);
+  const sideFiles = [...links.map(([path]) => path), ...plans.flatMap((plan) => plan.sideFiles ?? [])];
   for (const path of sideFiles) files.forget(path);
   return [...deliveries.map(([, path]) => path), ...sideFiles];
 }

@@ -20,8 +20,8 @@ export function openScope(options: MachineOptions & Pick<Checkout, 'root' | 'ver
 export function newReader({ machine, checkout, request: { signal } }: Scope): NotingReader {
   // Probes and planning tools are short, and others wait for them, so they go first.
   const first = { priority: Number.POSITIVE_INFINITY, memory: 0, signal };
-  return new NotingReader(checkout, (argv, { env, cwd = checkout.root }) =>
-    machine.slots.use(first, () => runProcess({ argv, cwd, env, signal })),
+  return new NotingReader(checkout, (argv, { env, cwd = checkout.root, encoding }) =>
+    machine.slots.use(first, () => runProcess({ argv, cwd, env, encoding, signal })),
   );
 }
 

@@ -1,4 +1,4 @@
-import { constants, copyFileSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { constants, copyFileSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 
 let drafts = 0;
@@ -9,7 +9,7 @@ export function draftBeside(path: string): string {
 }
 
 /** Has `fill` write a draft beside `path`, then renames it, so that no reader ever sees half a file. */
-function replaceFile(path: string, fill: (draft: string) => void): void {
+export function replaceFile(path: string, fill: (draft: string) => void): void {
   const draft = draftBeside(path);
   try {
     fill(draft);
@@ -27,6 +27,10 @@ export function writeAtomically(path: string, content: string | Uint8Array): voi
 /** Copies, and never links: tools edit their outputs in place. */
 export function copyAtomically(from: string, to: string): void {
   replaceFile(to, (draft) => copyFileSync(from, draft, constants.COPYFILE_FICLONE));
+}
+
+export function linkAtomically(path: string, target: string): void {
+  replaceFile(path, (draft) => symlinkSync(target, draft));
 }
 
 export function moveAtomically(from: string, to: string): void {

@@ -117,6 +117,8 @@ export interface Plan extends Hooks {
   deliver?: Record<string, string>;
   /** Files whose text the plan itself supplies, by path. They are delivered with the rest. */
   write?: Record<string, string>;
+  /** Symbolic links, by path, with what each holds. They are made once the rest is delivered. */
+  links?: Record<string, string>;
   /** Files that a job may write in place. They aren't cached, but the command runs again if one is changed or lost. */
   sideFiles?: string[];
   /** Plans the jobs that can't be known before these have run. `fetch` gives the path of a finished temp. */

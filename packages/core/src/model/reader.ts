@@ -41,7 +41,10 @@ export interface Reader {
   /** Puts text in a file, unless it is there already. */
   write(path: string, text: string): void;
   /** Runs a short process in one of the build's slots. What it reads is not noted. If it is killed, or runs out of something, nothing that follows from it is kept. */
-  run(argv: readonly string[], options: { env: Record<string, string>; cwd?: string }): Promise<Outcome>;
+  run(
+    argv: readonly string[],
+    options: { env: Record<string, string>; cwd?: string; encoding?: 'latin1' },
+  ): Promise<Outcome>;
   /** Caches a JSON value under a key, for as long as what `compute` read stays the same. */
   remember<T>(key: unknown, compute: (reader: Reader) => T | Promise<T>, options?: Remembering<T>): Promise<T>;
 }

@@ -6,6 +6,8 @@ export interface ProcessOptions {
   argv: readonly string[];
   cwd: string;
   env: Record<string, string>;
+  /** For output whose bytes must all be kept. */
+  encoding?: 'latin1' | undefined;
   signal?: AbortSignal;
 }
 
@@ -19,7 +21,7 @@ const SAMPLE_MS = 200;
 const CANNOT_START = 127;
 
 /** Runs one process to its end. Aborting kills it and all that it started, and then throws. */
-export async function runProcess({ argv, cwd, env, signal }: ProcessOptions): Promise<Measured> {
+export async function runProcess({ argv, cwd, env, encoding, signal }: ProcessOptions): Promise<Measured> {
   const { execa } = await import('execa');
   signal?.throwIfAborted();
   const [program = '', ...args] = argv;
@@ -27,6 +29,7 @@ export async function runProcess({ argv, cwd, env, signal }: ProcessOptions): Pr
   const child = execa(program, args, {
     cwd,
     env,
+    encoding: encoding ?? 'utf8',
     extendEnv: false,
     stdin: 'ignore',
     reject: false,

@@ -26,5 +26,8 @@ export async function planCommand(
     writes: [output],
     uncached: true,
   };
-  return { jobs: [{ ...job, inputs: opened.inputs, effort: 3000 }], ...plainly({ reason: opened.reason, untracked: !opened.inputs }) };
+  return {
+    jobs: [{ ...job, inputs: opened.inputs, effort: 3000 }],
+    ...plainly({ reason: opened.reason, untracked: !opened.inputs }),
+  };
 }

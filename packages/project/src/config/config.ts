@@ -1,14 +1,26 @@
 import type { Language, Plugin, Remote, Settings, TargetBase } from '@offload/plugin';
 
-export type Profile = 'release' | 'debug';
+/** A built-in profile, or one of the config's `profiles`. */
+export type Profile = 'release' | 'debug' | 'relwithdebinfo' | (string & {});
+
+export interface ProfileConfig extends Settings {
+  /** The profile whose settings come before its own. */
+  extends?: Profile;
+}
+
 /** The kinds of target, each with its own keys. A plugin adds its kind here by declaration merging. */
 export interface TargetKinds {
   /** A program: `NAME`. */
-  executable: unknown;
+  executable: {
+    /** `offload test` runs it, in the config's folder. Exit status 0 is a pass, and 77 a skip. */
+    test?: boolean | { /** The arguments that it gets. */ args?: readonly string[] };
+  };
   /** An archive: `libNAME.a`. */
   static: unknown;
   /** A shared library: `libNAME.so`. */
   shared: unknown;
+  /** Headers alone: no sources and no output, only `public` settings and `deps` for its dependents. */
+  headers: unknown;
   /** Device code alone, to load at run time: `NAME.hipfb` or `NAME.fatbin`. */
   fatbin: unknown;
   /** Device bitcode, merged for each arch: `NAME.<arch>.bc`. */
@@ -39,6 +51,8 @@ export interface Config extends Settings {
   archs?: readonly string[];
   /** What to build, by name. */
   targets: Readonly<Record<string, TargetConfig>>;
+  /** More profiles for `--profile`, each built into `build/<name>/`. A built-in one's name adds to that profile. */
+  profiles?: Readonly<Record<string, ProfileConfig>>;
   /** Paths or names of compilers. Without one, `HIPCXX`, `CUDACXX`, `CC` or `CXX` is used, or one is found. */
   compilers?: Readonly<Partial<Record<Language, string>>>;
   /** Environment variables that reach all jobs, such as those of a compiler's wrapper. A change of one rebuilds. */

@@ -1,10 +1,29 @@
 import { statSync } from 'node:fs';
+import { basename, dirname, resolve } from 'node:path';
 import { type Environment, messageOf, Problem, type Reader, under } from '@offload/core';
 import * as pluginEntry from '@offload/plugin';
 import type { Profile } from './config.ts';
 import { checkLimit } from './limits.ts';
 
 export const CONFIG_NAMES = ['ts', 'mts', 'js', 'mjs', 'json'].map((extension) => `offload.config.${extension}`);
+
+/** Where a config's paths start. */
+export function configFolder({ cwd = '.', config }: { cwd?: string; config?: string }): string {
+  return config === undefined ? resolve(cwd) : dirname(resolve(cwd, config));
+}
+
+/** The name of a config that the user chose. The project's root is its folder. */
+export function chosenConfigFile(path: string, reader: Reader): string {
+  const [file, where] = [basename(path), '--config'];
+  if (!reader.isFile(file)) {
+    const fix = "Name the config's file. To name only its folder, use -C.";
+    throw new Problem(reader.exists(file) ? `${path} is not a file` : `there is no file ${path}`, { where, fix });
+  }
+  if (!/\.(?:[cm]?[jt]s|json)$/.test(file))
+    throw new Problem(`${path} is not a config`, { where, fix: 'Its name must end in .ts, .mts, .js, .mjs or .json.' });
+  checkLimit('configBytes', statSync(under(reader.root, file)).size, file);
+  return file;
+}
 
 export function findConfigFile(reader: Reader): string {
   const [file, other] = CONFIG_NAMES.filter((name) => reader.isFile(name));

@@ -3,7 +3,9 @@ import { type Plugin, suggest } from '@offload/plugin';
 import * as v from 'valibot';
 import type { Config } from './config.ts';
 import { checkFlag } from './flag-check.ts';
+import { keyPath } from './key-path.ts';
 import { checkLimit } from './limits.ts';
+import { PROFILE_NAME } from './profiles.ts';
 
 type Schema = v.GenericSchema;
 
@@ -114,6 +116,37 @@ const variableName = v.pipe(
 );
 const env = v.optional(list(variableName, /[\s,]+/));
 
+const yesOrNo = v.boolean(expected('true or false'));
+const library = v.pipe(
+  text,
+  v.regex(/^[^\s,/<>=!-][^\s,/<>=!]*(?<!\.pc)(?:\s+(?:[<>!]?=|[<>])\s+[^\s,]+)?$/, ({ input }) =>
+    say(
+      `"${input}" is not a library's name`,
+      /^-|\/|\.pc$/.test(input)
+        ? 'Flags and paths belong in `flags.link`, and the folder of a .pc file in PKG_CONFIG_PATH.'
+        : "Give each its own string, like 'zlib', 'zlib >= 1.2' or 'cuda:cublas'.",
+    ),
+  ),
+);
+const version = v.pipe(
+  v.string(expected('a string', "Write it like '1.2.3'.")),
+  v.regex(/^\d{1,9}(?:\.\d{1,9}){0,3}$/, ({ input }) =>
+    say(`"${input}" is not a version`, "Write numbers and dots alone, like '1.2.3'."),
+  ),
+);
+const test = v.lazy((input) =>
+  isObject(input)
+    ? object({ args: v.optional(list(v.pipe(string, v.excludes('\0', say('the text holds a NUL character'))), /\s+/)) })
+    : v.boolean(expected('true, false or { args }')),
+);
+const notTestable = v.never(say('only an executable can be a test', 'Add a program that depends on this target.'));
+const profileName = v.pipe(
+  v.string(),
+  v.regex(PROFILE_NAME, ({ input }) =>
+    say(`"${input}" can't be a profile's name`, "It names a folder: use letters, digits, - and _, and not 'include'."),
+  ),
+);
+
 const positive = v.pipe(
   v.number(expected('a number')),
   v.finite(expected('a number')),
@@ -125,7 +158,7 @@ const remote = v.lazy((input) =>
     : object({
         url: v.optional(text),
         instance: v.optional(v.string(expected('a string'))),
-        upload: v.optional(v.boolean(expected('true or false'))),
+        upload: v.optional(yesOrNo),
         jobs: v.optional(v.pipe(positive, v.integer(expected('a whole number')))),
         platform: v.optional(record(v.string(), v.string(expected('a string')), "{ OSFamily: 'linux' }")),
         timeout: v.optional(positive),
@@ -135,6 +168,7 @@ const remote = v.lazy((input) =>
 function settings(languages: string[]): Record<string, Schema> {
   return {
     includes: v.optional(list(text)),
+    libraries: v.optional(list(library, /\s*,\s*/)),
     defines: v.optional(record(macroName, v.optional(macroValue), '{ SIZE: 64, FAST: true }')),
     flags: v.optional(object(Object.fromEntries(['compile', ...languages, 'link'].map((name) => [name, flagList])))),
   };
@@ -160,18 +194,29 @@ function configSchema(plugins: readonly Plugin[]): Schema {
     public: v.optional(object(common)),
     archs,
     env,
-    rdc: v.optional(v.boolean(expected('true or false'))),
+    rdc: v.optional(yesOrNo),
+    install: v.optional(yesOrNo),
+    version: v.optional(version),
     output: v.optional(fileName),
     ...common,
   };
   const target = v.lazy((input) => {
     const own = kinds.flatMap(([name, kind]) => (isObject(input) && input.kind === name ? (kind.keys ?? []) : []));
-    return object({ ...usual, ...Object.fromEntries(own.map((key) => [key, v.optional(v.unknown())])) });
+    const testable = isObject(input) && input.kind === 'executable' ? test : notTestable;
+    // A plugin's kind may have had a key of its own before we took that name.
+    return object({
+      ...usual,
+      test: v.optional(testable),
+      ...Object.fromEntries(own.map((key) => [key, v.optional(v.unknown())])),
+    });
   });
   return object({
     archs,
     env,
     targets: record(fileName, target, "{ app: { kind: 'executable', sources: ['src/*.hip'] } }"),
+    profiles: v.optional(
+      record(profileName, object({ extends: v.optional(text), ...common }), "{ asan: { extends: 'debug' } }"),
+    ),
     compilers: v.optional(object(Object.fromEntries(languages.map((name) => [name, v.optional(text)])))),
     plugins: v.optional(v.unknown()),
     outDir: v.optional(text),
@@ -228,13 +273,6 @@ const pluginsSchema = v.looseObject(
   },
   expected('the default export to be a config', 'Write: export default defineConfig({ targets: { ... } }).'),
 );
-
-/** A key's place, as a user would write it: `targets.app.sources[0]`. */
-export function keyPath(keys: readonly unknown[]): string {
-  const spell = (key: unknown): string =>
-    typeof key === 'string' && /^[\w-]+$/.test(key) ? `.${key}` : `[${JSON.stringify(key)}]`;
-  return keys.map(spell).join('').replace(/^\./, '');
-}
 
 function check(schema: Schema, value: unknown, file: string): void {
   const issue = v.safeParse(schema, value, { abortEarly: true }).issues?.[0];

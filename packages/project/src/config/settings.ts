@@ -1,10 +1,5 @@
 import { projectPath, type Settings } from '@offload/plugin';
-import type { Config, Profile } from './config.ts';
-
-export const PROFILES: Record<Profile, Settings> = {
-  release: { flags: { compile: ['-O3'] } },
-  debug: { flags: { compile: ['-g'] } },
-};
+import type { Config } from './config.ts';
 
 function flagsOf(layer: Settings, list: string): readonly string[] {
   return (layer.flags as Record<string, readonly string[] | undefined> | undefined)?.[list] ?? [];
@@ -42,6 +37,7 @@ export function mergeConfig(base: Config, extra: Config): Config {
     outDir: extra.outDir ?? base.outDir,
     compilers: { ...base.compilers, ...extra.compilers },
     includes: [...(base.includes ?? []), ...(extra.includes ?? [])],
+    libraries: [...(base.libraries ?? []), ...(extra.libraries ?? [])],
     defines: { ...base.defines, ...extra.defines },
     flags: Object.fromEntries([...lists].map((list) => [list, [...flagsOf(base, list), ...flagsOf(extra, list)]])),
   };

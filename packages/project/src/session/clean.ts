@@ -1,7 +1,7 @@
-import { rmdirSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmdirSync, rmSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import type { Profile } from '../config/config.ts';
-import { PROFILES } from '../config/settings.ts';
+import { PROFILE_NAME, profileNames, unknownProfile } from '../config/profiles.ts';
 import { ownEntries } from '../targets/compile-commands.ts';
 import type { BuildOptions, BuiltIns } from './options.ts';
 import { type Session, withSession } from './session.ts';
@@ -13,18 +13,31 @@ import { untouchedOutputs } from './stale-outputs.ts';
  */
 export async function cleanProject(options: BuildOptions, builtIns: BuiltIns): Promise<number> {
   let removed = 0;
-  // The config may give each profile its own `outDir`.
-  for (const profile of options.profile ? [options.profile] : (Object.keys(PROFILES) as Profile[]))
-    removed += await withSession({ ...options, profile, dryRun: true }, builtIns, cleanProfile);
+  // It grows as it is walked: the config may give each profile its own `outDir`, and may have lost some that were built.
+  const profiles = new Set([options.profile ?? 'release']);
+  for (const profile of profiles) {
+    const cleaned = await withSession({ ...options, profile, dryRun: true }, builtIns, cleanProfile);
+    removed += cleaned.removed;
+    if (!options.profile) for (const other of cleaned.profiles) profiles.add(other);
+  }
   return removed;
 }
 
-async function cleanProfile(session: Session): Promise<number> {
+function builtProfiles(outDir: string): Profile[] {
+  const folder = `${outDir}/.offload`;
+  const entries = existsSync(folder) ? readdirSync(folder, { withFileTypes: true }) : [];
+  return entries.flatMap((entry) => (entry.isDirectory() && PROFILE_NAME.test(entry.name) ? entry.name : []));
+}
+
+async function cleanProfile(session: Session): Promise<{ removed: number; profiles: Profile[] }> {
   const { checkout } = session;
   const { profile } = session.selection;
   const reader = session.reader();
   const loaded = await session.open(reader);
   const outDir = resolve(checkout.root, loaded.outDir);
+  const built = builtProfiles(outDir);
+  const profiles = [...profileNames(loaded.config), ...built];
+  if (!profiles.includes(profile)) throw unknownProfile(profile, loaded.config, '--profile');
   const database = `${outDir}/compile_commands.json`;
   const entries = ownEntries(database, reader);
   const recorded = [...checkout.log.records.keys()].flatMap((name) => untouchedOutputs(checkout, name));
@@ -36,13 +49,11 @@ async function cleanProfile(session: Session): Promise<number> {
     );
   const outputs = [...recorded, ...listed].flatMap((path) => (reader.isFile(path) ? resolve(checkout.root, path) : []));
 
-  const isLast = Object.keys(PROFILES).every(
-    (other) => other === profile || !reader.exists(`${outDir}/.offload/${other}`),
-  );
+  const isLast = built.every((other) => other === profile);
   const own = isLast ? [`${outDir}/.offload`, ...(entries ? [database] : [])] : [`${outDir}/.offload/${profile}`];
   for (const path of [...outputs, ...own]) rmSync(path, { recursive: true, force: true });
   for (const folder of new Set([...outputs, ...own].map(dirname))) removeWhileEmpty(folder, outDir, checkout.root);
-  return outputs.length;
+  return { removed: outputs.length, profiles };
 }
 
 function removeWhileEmpty(folder: string, outDir: string, root: string): void {

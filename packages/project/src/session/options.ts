@@ -5,6 +5,10 @@ import type { Profile } from '../config/config.ts';
 export interface BuildOptions {
   /** The folder that holds the config. The default is the working folder. */
   cwd?: string;
+  /** The config's file, from `cwd`. The project's paths then start at that file's folder. */
+  config?: string;
+  /** Replaces the config's `outDir`. It starts at `cwd`. */
+  outDir?: string;
   /** The targets to build, with their deps. The default is all. */
   targets?: readonly string[];
   /** The default is `release`. */
@@ -38,6 +42,8 @@ export interface TargetSummary {
   archs: string[];
   /** Absolute paths. */
   outputs: string[];
+  /** For a program that is a test: how to run it. */
+  test?: { args: string[] };
 }
 
 /** The last event of every build. */

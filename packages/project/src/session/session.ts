@@ -19,11 +19,12 @@ import {
   type RunOptions,
   type Scope,
 } from '@offload/core';
-import { type Plugin, projectPath, type RemoteRequest, suggest } from '@offload/plugin';
+import { type Plugin, projectPath, type RemoteRequest } from '@offload/plugin';
 import type { Config } from '../config/config.ts';
-import { CONFIG_NAMES, evaluateConfig, findConfigFile } from '../config/load.ts';
+import { CONFIG_NAMES, chosenConfigFile, configFolder, evaluateConfig, findConfigFile } from '../config/load.ts';
+import { PROFILE_NAME } from '../config/profiles.ts';
 import { validateConfig } from '../config/schema.ts';
-import { mergeConfig, PROFILES } from '../config/settings.ts';
+import { mergeConfig } from '../config/settings.ts';
 import { writeCompileCommands } from '../targets/compile-commands.ts';
 import { calling } from '../targets/plugin-calls.ts';
 import { type LoadedConfig, type Project, planProject, type Selection } from '../targets/project.ts';
@@ -56,14 +57,14 @@ export async function withSession<T>(
   }
 }
 
-function realFolder(path: string): string {
+function realFolder(path: string, where: string): string {
   try {
     if (statSync(path).isDirectory()) return realpathSync(path);
   } catch (error) {
     const { code, syscall } = error as NodeJS.ErrnoException;
     if (syscall === 'uv_cwd' || (code !== 'ENOENT' && code !== 'ENOTDIR')) throw error;
   }
-  throw new Problem(`there is no folder ${resolve(path)}`, { where: '-C' });
+  throw new Problem(`there is no folder ${resolve(path)}`, { where });
 }
 
 /** One folder, open for building: the steps that `build` takes once, and `watch` again and again. */
@@ -73,6 +74,8 @@ export class Session implements Scope {
   readonly request: Request;
   readonly selection: Selection;
   readonly #options: BuildOptions;
+  /** In place of the config's. */
+  readonly #outDir: string | undefined;
   readonly #builtIns: BuiltIns;
   readonly #lasting: boolean;
   readonly #releaseSignal: () => void;
@@ -84,18 +87,19 @@ export class Session implements Scope {
 
   constructor(options: BuildOptions, builtIns: BuiltIns, { lasting = false, pool }: SessionTraits = {}) {
     const { cwd = '.', profile = 'release', jobs, env = { ...process.env } } = options;
-    if (!Object.hasOwn(PROFILES, profile))
-      throw new Problem(`unknown profile "${profile}"`, {
-        where: '--profile',
-        fix: suggest(profile, Object.keys(PROFILES)),
-      });
+    if (!PROFILE_NAME.test(profile))
+      throw new Problem(`"${profile}" can't be a profile's name`, { where: '--profile' });
+    if (options.config === '') throw new Problem('the name of the config is empty', { where: '--config' });
+    if (options.outDir === '') throw new Problem('the name of the output folder is empty', { where: '--out-dir' });
     if (jobs !== undefined && !(Number.isInteger(jobs) && jobs > 0))
       throw new Problem(`${jobs} is not a number of jobs`, { where: '-j', fix: 'Give a whole number, 1 or more.' });
     if (options.verify && (options.cache === false || options.dryRun))
       throw new Problem('--verify compares the cache with a fresh run, so it needs both');
-    const root = realFolder(cwd);
+    const start = realFolder(cwd, '-C');
+    const root = options.config ? realFolder(configFolder({ ...options, cwd: start }), '--config') : start;
 
     this.#options = options;
+    this.#outDir = options.outDir && resolve(start, options.outDir);
     this.#builtIns = builtIns;
     this.#lasting = lasting;
     this.selection = {
@@ -120,8 +124,9 @@ export class Session implements Scope {
   async loadConfig(reader: Reader, extra?: Partial<Config>): Promise<LoadedConfig> {
     const { profile } = this.selection;
     const builtIn = this.#builtIns.plugins;
-    const isAbsent = extra && !CONFIG_NAMES.some((name) => reader.isFile(name));
-    const file = isAbsent ? OPTIONS : findConfigFile(reader);
+    const chosen = this.#options.config && chosenConfigFile(this.#options.config, reader);
+    const isAbsent = extra && !chosen && !CONFIG_NAMES.some((name) => reader.isFile(name));
+    const file = isAbsent ? OPTIONS : chosen || findConfigFile(reader);
     const { config: own, plugins } = validateConfig(
       isAbsent ? { targets: {} } : await evaluateConfig(file, profile, reader, this.#options.env),
       file,
@@ -129,7 +134,7 @@ export class Session implements Scope {
     );
     const config = extra ? mergeConfig(own, validateConfig({ ...extra, targets: {} }, OPTIONS, plugins).config) : own;
     await this.adopt(plugins, { remote: config.remote, file });
-    return { file, config, plugins, outDir: projectPath(reader.root, config.outDir ?? 'build') };
+    return { file, config, plugins, outDir: projectPath(reader.root, this.#outDir ?? config.outDir ?? 'build') };
   }
 
   /** Takes these plugins in place of any earlier ones. A watch keeps its connection while the config says the same. */
@@ -159,7 +164,7 @@ export class Session implements Scope {
       checkout.files.forget(outDir);
       checkout.files.fact(outDir);
       throw new Problem(`the output folder ${outDir} is a file`, {
-        where: `${file}: outDir`,
+        where: this.#outDir ? '--out-dir' : `${file}: outDir`,
         fix: 'Remove it, or name another folder.',
       });
     }

@@ -11,11 +11,12 @@ export interface Progress {
 }
 
 export function summarizeTargets({ targets }: Project, root: string): TargetSummary[] {
-  return targets.map(({ name, kind, archs, outputs }) => ({
+  return targets.map(({ name, kind, archs, outputs, test }) => ({
     name,
     kind,
     archs: [...archs],
     outputs: outputs.map((path) => resolve(root, path)),
+    ...(test && { test }),
   }));
 }
 

@@ -13,7 +13,7 @@ export function matcher(patterns: readonly string[], dot: boolean): (path: strin
 }
 
 /** Notes each folder that the search looks into, so that its result holds until one of them changes. */
-export function filesOnDisk(glob: string, outDir: string, reader: Reader): string[] {
+export function filesOnDisk(glob: string, outDirs: readonly string[], reader: Reader): string[] {
   const { root } = reader;
   const noting = (folder: string): unknown => {
     const path = projectPath(root, folder);
@@ -24,7 +24,7 @@ export function filesOnDisk(glob: string, outDir: string, reader: Reader): strin
       if (entry.isSymbolicLink()) reader.depend(`${path}/${entry.name}`, `${path}/${entry.name}/`);
     return entries;
   };
-  const skipped = ['**/node_modules', outDir].filter(
+  const skipped = ['**/node_modules', ...outDirs].filter(
     (folder) => folder !== '.' && !`/${glob}`.includes(`/${folder.replace('**/', '')}/`),
   );
   const files = globSync(bare(glob), {

@@ -3,7 +3,8 @@ import { projectPath } from '@offload/plugin';
 
 export interface GlobScope {
   reader: Reader;
-  outDir: string;
+  /** This build's output folder, and the config's own if that is another. */
+  outDirs: readonly string[];
   /** Files that will exist by the time they are needed. */
   generated: ReadonlySet<string>;
 }
@@ -27,7 +28,7 @@ export async function excluder(patterns: readonly string[], root: string): Promi
 export async function expand(
   pattern: string,
   where: string,
-  { reader, outDir, generated }: GlobScope,
+  { reader, outDirs, generated }: GlobScope,
 ): Promise<string[]> {
   const path = projectPath(reader.root, pattern);
   if (generated.has(path) || reader.peek(path) === 'file') return [path];
@@ -38,8 +39,8 @@ export async function expand(
     });
   }
 
-  const onDisk = await reader.remember(['glob', reader.root, path, outDir], async (reader) =>
-    (await matching()).filesOnDisk(path, outDir, reader),
+  const onDisk = await reader.remember(['glob', reader.root, path, outDirs], async (reader) =>
+    (await matching()).filesOnDisk(path, outDirs, reader),
   );
   const toCome = generated.size > 0 ? [...generated].filter((await matching()).matcher([path], false)) : [];
   const files = [...new Set([...onDisk, ...toCome])].sort();

@@ -9,6 +9,8 @@ export interface Runtime {
 export interface LinkedLibrary extends Library {
   target: string;
   flags: readonly string[];
+  /** What its `libraries` add to a link. */
+  external: readonly string[];
   cxx: boolean;
   /** Set when its device code is still to be linked. */
   rdc?: (Runtime & { compileFlags: readonly string[] }) | undefined;
@@ -39,8 +41,9 @@ export function mergeInheritance(parts: readonly Inheritance[]): Inheritance {
 /** What a target hands on, given what it has itself. */
 export function handOn(own: Inheritance, product: Product, linking: Omit<LinkedLibrary, keyof Library>): Inheritance {
   const { library } = product;
+  if (product.transparent) return own;
   if (!library) return { ...own, generated: [...own.generated, ...product.outputs], libraries: [] };
   if (!library.shared) return { ...own, libraries: [{ ...library, ...linking }, ...own.libraries] };
-  const sealed = { ...library, target: linking.target, flags: [], cxx: false };
+  const sealed = { ...library, target: linking.target, flags: [], external: [], cxx: false };
   return { ...own, libraries: [sealed, ...own.libraries.filter((below) => below.shared)] };
 }

@@ -1,7 +1,7 @@
 import { Problem } from '@offload/core';
 import { suggest } from '@offload/plugin';
 import type { Config } from '../config/config.ts';
-import { keyPath } from '../config/schema.ts';
+import { keyPath } from '../config/key-path.ts';
 
 /** The wanted targets and all that they depend on, each after its deps. It checks the deps of the others too. */
 export function orderTargets({ targets }: Config, file: string, wanted: readonly string[]): string[] {

@@ -1,5 +1,5 @@
 import { type Job, messageOf, type Plan, Problem, type Reader } from '@offload/core';
-import type { Invocation, Platform, Toolchain, ToolchainRequest } from '@offload/plugin';
+import type { Invocation, LibraryFlags, LibraryRequest, Platform, Toolchain, ToolchainRequest } from '@offload/plugin';
 
 const faults = new WeakSet<object>();
 
@@ -77,6 +77,14 @@ function checkedNext(next: NonNullable<Plan['next']>, what: string): NonNullable
       throw isPluginFault(error) && thrown.has(error.cause) ? error.cause : error;
     }
   };
+}
+
+export function findLibrary(platform: Platform, request: LibraryRequest, reader: Reader): Promise<LibraryFlags> {
+  return calling(`the toolchain "${platform.name}"`, async () => {
+    const { compile, link } = (await platform.library?.(request, reader)) ?? {};
+    expectShape(Array.isArray(compile) && Array.isArray(link), '{ compile, link }');
+    return { compile, link } as LibraryFlags;
+  });
 }
 
 /** Asks a platform for a toolchain, whose later errors name that platform too. */

@@ -1,10 +1,10 @@
 import { dirname } from 'node:path';
 import { type Command, type Environment, Problem, type Reader } from '@offload/core';
-import type { Kind, Plugin, Product } from '@offload/plugin';
-import type { Config, Profile } from '../config/config.ts';
+import { type Kind, type Plugin, type Product, projectPath } from '@offload/plugin';
+import type { Config, Profile, TargetConfig } from '../config/config.ts';
+import { keyPath } from '../config/key-path.ts';
 import { checkLimit } from '../config/limits.ts';
-import { keyPath } from '../config/schema.ts';
-import { PROFILES } from '../config/settings.ts';
+import { baseSettings } from '../config/profiles.ts';
 import { parseArchs } from './archs.ts';
 import type { CompileEntry } from './compile-commands.ts';
 import { driversOf } from './drivers.ts';
@@ -33,6 +33,7 @@ export interface Project {
   targets: PlannedTarget[];
   commands: Command[];
   compileEntries: CompileEntry[];
+  context: ProjectContext;
 }
 
 /** Everything that can be wrong with a config or a toolchain comes out here, before anything compiles. */
@@ -47,10 +48,10 @@ export async function planProject(
     config,
     file,
     reader,
-    outDir,
+    outDirs: [...new Set([outDir, projectPath(reader.root, config.outDir ?? 'build')])],
     platforms,
     profileDir: `${outDir}/${profile}`.replace(/^\.\/(?![-@=])/, ''),
-    profileSettings: PROFILES[profile],
+    settings: baseSettings(config, file, profile),
     toolchains: new Toolchains({
       config,
       file,
@@ -71,7 +72,8 @@ export async function planProject(
   const planned = new Map<string, PlannedTarget>();
   let sources = 0;
   for (const name of orderTargets(config, file, selection.targets)) {
-    const { kind = '', deps = [] } = config.targets[name] ?? {};
+    const own = config.targets[name];
+    const { kind = '', deps = [] } = own ?? {};
     const target = new ResolvedTarget(
       name,
       deps.flatMap((dep) => planned.get(dep) ?? []),
@@ -91,7 +93,8 @@ export async function planProject(
       archs,
       outputs: product.outputs,
       commands: [...product.commands, ...target.deviceLinks],
-      handedOn: target.handOn(product),
+      test: testOf(own),
+      handedOn: await target.handOn(product),
     });
   }
 
@@ -110,7 +113,12 @@ export async function planProject(
   }
   const commands = targets.flatMap((target) => target.commands);
   checkOutputs(commands, file);
-  return { targets, commands, compileEntries: context.compileEntries };
+  return { targets, commands, compileEntries: context.compileEntries, context };
+}
+
+function testOf(target: TargetConfig | undefined): PlannedTarget['test'] {
+  if (target?.kind !== 'executable' || !target.test) return undefined;
+  return { args: target.test === true ? [] : [...(target.test.args ?? [])] };
 }
 
 function kindFor(target: ResolvedTarget, name: string, plugins: readonly Plugin[]): Kind {

@@ -8,7 +8,7 @@ export interface GroupedSource extends Source {
 }
 
 /** People list headers beside their sources for other build tools, and `src/*` matches them. */
-const HEADER = /\.(?:h|hh|hpp|hxx|cuh|inc|inl|ipp|tcc)$/;
+export const HEADER = /\.(?:h|hh|hpp|hxx|h\+\+|cuh|inc|inl|ipp|tcc|tpp|txx)$/;
 
 /** A target's sources, each once, in the order of their first mention. One in several groups gets the settings of all. */
 export async function resolveSources(

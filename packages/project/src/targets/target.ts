@@ -3,6 +3,7 @@ import { type Command, Problem, shortName } from '@offload/core';
 import type {
   CompileOptions,
   Invocation,
+  LibraryFlags,
   LinkOptions,
   LinkStep,
   Platform,
@@ -12,12 +13,14 @@ import type {
   Toolchain,
 } from '@offload/plugin';
 import type { Config } from '../config/config.ts';
-import { keyPath } from '../config/schema.ts';
+import { keyPath } from '../config/key-path.ts';
 import { compileFlags, linkFlags } from '../config/settings.ts';
 import { type Arch, archsFor, parseArchs } from './archs.ts';
 import type { CompileEntry } from './compile-commands.ts';
 import { excluder, expand, type GlobScope, isExclusion } from './globs.ts';
 import { handOn, type Inheritance, type LinkedLibrary, mergeInheritance, type Runtime } from './inheritance.ts';
+import { findLibraries, libraryNames } from './libraries.ts';
+import { runPaths } from './run-paths.ts';
 import { type GroupedSource, resolveSources } from './sources.ts';
 import type { Toolchains } from './toolchains.ts';
 
@@ -26,7 +29,8 @@ export interface ProjectContext extends Omit<GlobScope, 'generated'> {
   config: Config;
   file: string;
   profileDir: string;
-  profileSettings: Settings;
+  /** The profile's and the config's. */
+  settings: readonly Settings[];
   platforms: readonly Platform[];
   toolchains: Toolchains;
   /** From the command line, and from the config. */
@@ -41,6 +45,7 @@ export interface PlannedTarget {
   archs: readonly string[];
   outputs: readonly string[];
   commands: readonly Command[];
+  test: { args: string[] } | undefined;
   handedOn: Inheritance;
 }
 
@@ -128,10 +133,15 @@ export class ResolvedTarget implements Target {
     this.archs = toolchain.archs;
   }
 
-  handOn(product: Product): Inheritance {
-    const flags = linkFlags([this.config, ...this.#groups()]);
-    const own = this.sources.length > 0 || product.library ? this.#inherited : { ...this.#inherited, runtimes: [] };
-    return handOn(own, product, { target: this.name, flags, cxx: this.#isCxx(), rdc: this.#ownRdc() });
+  async handOn(product: Product): Promise<Inheritance> {
+    const layers = [this.config, ...this.#groups()];
+    const flags = linkFlags(layers);
+    // Its public libraries are looked for too, so that a missing one shows before any target uses it.
+    await this.#libraries([this.config.public ?? {}]);
+    const { link: external } = await this.#libraries(layers);
+    const usesRuntimes = this.sources.length > 0 || product.library || product.transparent;
+    const own = usesRuntimes ? this.#inherited : { ...this.#inherited, runtimes: [] };
+    return handOn(own, product, { target: this.name, flags, external, cxx: this.#isCxx(), rdc: this.#ownRdc() });
   }
 
   outputPath(defaultName: string): string {
@@ -181,23 +191,17 @@ export class ResolvedTarget implements Target {
     output: string,
     { flags = [], deviceOnly }: LinkOptions = {},
   ): Promise<Command> {
-    const { runtimes, generated } = this.#inherited;
+    const { generated } = this.#inherited;
     const libraries = this.#inherited.libraries.filter((library) => !deviceOnly || library.rdc);
     const rdc = this.#deviceLink(libraries, deviceOnly);
     const cxx = this.#isCxx() || libraries.some((library) => library.cxx);
     const language = cxx ? 'cxx' : 'c';
     const toolchain = rdc?.toolchain ?? (await this.#hostToolchain(language));
     const inputs = [...objects.map((object) => object.outputs[0]), ...libraries.map((library) => library.path)];
-    const hostFlags = [
-      ...(libraries.some((library) => library.shared) ? ['-Wl,-rpath,$ORIGIN'] : []),
-      ...linkFlags([...this.#layers(), ...this.#groups()]),
-      ...libraries.flatMap((library) => library.flags),
-      ...runtimes.flatMap((runtime) => runtime.toolchain.libraries),
-    ];
     const step: LinkStep = {
       inputs,
       output,
-      flags: deviceOnly ? flags : [...flags, ...hostFlags],
+      flags: deviceOnly ? flags : [...flags, ...(await this.#hostLinkFlags())],
       compileFlags: rdc?.compileFlags ?? compileFlags(this.#layers(), this.#offload ?? language, this.root),
       cxx,
       rdc: rdc !== undefined,
@@ -243,11 +247,39 @@ export class ResolvedTarget implements Target {
   }
 
   #layers(): Settings[] {
-    return [this.#project.profileSettings, this.#project.config, ...this.#inherited.settings, this.config];
+    return [...this.#project.settings, ...this.#inherited.settings, this.config];
   }
 
   #groups(): Settings[] {
     return this.config.sources?.filter((entry) => typeof entry !== 'string') ?? [];
+  }
+
+  #libraries(layers: readonly Settings[]): Promise<LibraryFlags> {
+    const { runtimes } = this.#inherited;
+    const user = { project: this.#project, root: this.root, layers: this.#layers(), runtimes };
+    return findLibraries(libraryNames(layers), user);
+  }
+
+  /** What follows the inputs of its link: the user's flags, all that comes from outside, and where to find that at run time. */
+  async #hostLinkFlags(): Promise<string[]> {
+    const { libraries, runtimes } = this.#inherited;
+    const layers = [...this.#layers(), ...this.#groups()];
+    const external = [
+      ...libraries.flatMap((library) => library.external),
+      ...(await this.#libraries(layers)).link,
+      ...runtimes.flatMap((runtime) => runtime.toolchain.libraries),
+    ];
+    const flags = [...linkFlags(layers), ...libraries.flatMap((library) => library.flags), ...external];
+    const outside = runPaths(external, flags, this.#project.reader);
+    const loadsAny = outside.length > 0 || libraries.some((library) => library.shared);
+    // It is linked for its installed place too, so that what is installed is the very file that was tested.
+    const installed = loadsAny && this.config.install && this.config.kind === 'executable';
+    return [
+      ...(loadsAny ? ['-Wl,-rpath,$ORIGIN'] : []),
+      ...(installed ? ['-Wl,-rpath,$ORIGIN/../lib'] : []),
+      ...flags,
+      ...outside.flatMap((folder) => ['-Xlinker', `-rpath=${folder}`]),
+    ];
   }
 
   #allFlags(language: string): string[] {
@@ -255,7 +287,7 @@ export class ResolvedTarget implements Target {
   }
 
   #isCxx(): boolean {
-    return this.sources.some((source) => source.language !== 'c');
+    return this.sources.some((source) => !['c', 'asm'].includes(source.language));
   }
 
   #isRdc(): boolean {
@@ -278,19 +310,21 @@ export class ResolvedTarget implements Target {
     const runtimeFlags = this.#inherited.runtimes.flatMap((runtime) =>
       runtime === own ? [] : runtime.toolchain.hostFlags,
     );
+    const layers = [...this.#layers(), ...groups];
+    const { compile } = await this.#libraries(layers);
     return {
       toolchain: own?.toolchain ?? (await this.#hostToolchain(language)),
       flags: [
         ...(options.flags ?? []),
         ...runtimeFlags,
-        ...compileFlags([...this.#layers(), ...groups], language, this.root),
+        ...compileFlags([{ flags: { compile } }, ...layers], language, this.root),
       ],
     };
   }
 
   /** The one that the user names; else the clang of the GPU platform that this code is used with; else any. */
   async #hostToolchain(language: string): Promise<Toolchain> {
-    const { toolchains, platforms, archs, profileSettings, config } = this.#project;
+    const { toolchains, platforms, archs, settings } = this.#project;
     if (toolchains.named(language) || !['c', 'cxx'].includes(language)) return toolchains.find(language);
     const [runtime] = this.#inherited.runtimes;
     if (runtime) return runtime.toolchain;
@@ -299,7 +333,7 @@ export class ResolvedTarget implements Target {
     for (const platform of this.#allFlags(language).some((flag) => flag.startsWith('-flto')) ? platforms : []) {
       const wanted = platform.archs ? archsFor(platform, [archs.override, archs.configured]) : [];
       const [offload = ''] = Object.keys(platform.languages);
-      const flags = compileFlags([profileSettings, config], offload, this.root);
+      const flags = compileFlags(settings, offload, this.root);
       const found = wanted.length > 0 && (await toolchains.find(offload, wanted, flags).catch(() => undefined));
       if (found) return found;
     }

@@ -1,9 +1,18 @@
 import { type Environment, Problem, type Reader } from '@offload/core';
-import type { CompilerCommand, Driver, Invocation, Platform, Toolchain, ToolchainRequest } from '@offload/plugin';
+import type {
+  CompilerCommand,
+  Driver,
+  Invocation,
+  LibraryFlags,
+  LibraryRequest,
+  Platform,
+  Toolchain,
+  ToolchainRequest,
+} from '@offload/plugin';
 import type { Config } from '../config/config.ts';
 import type { Arch } from './archs.ts';
 import { invocationOf } from './drivers.ts';
-import { findToolchain } from './plugin-calls.ts';
+import { findLibrary, findToolchain } from './plugin-calls.ts';
 
 interface Surroundings extends Pick<ToolchainRequest, 'env' | 'exact' | 'supportDir'> {
   config: Config;
@@ -13,10 +22,11 @@ interface Surroundings extends Pick<ToolchainRequest, 'env' | 'exact' | 'support
   reader: Reader;
 }
 
-/** Asks the platforms for toolchains, once for each distinct request. */
+/** Asks the platforms for toolchains and libraries, once for each distinct request. */
 export class Toolchains {
   readonly #around: Surroundings;
   readonly #found = new Map<string, Promise<Toolchain>>();
+  readonly #libraries = new Map<string, Promise<LibraryFlags>>();
   readonly #passing = new Map<string, Toolchains>();
 
   constructor(around: Surroundings) {
@@ -47,18 +57,38 @@ export class Toolchains {
     const { config, file, env } = this.#around;
     const configured = (config.compilers as Record<string, string | undefined> | undefined)?.[language];
     if (configured) return { command: configured, where: `${file}: compilers.${language}` };
+    if (language === 'asm') return this.named('c');
     const variable = this.platformOf(language).variables?.[language];
     const command = variable && env[variable];
     return command ? { command, where: `the environment variable ${variable}` } : undefined;
   }
 
   find(language: string, archs: readonly Arch[] = [], flags: readonly string[] = []): Promise<Toolchain> {
-    const { env, exact, supportDir, drivers, reader } = this.#around;
     const id = JSON.stringify([language, archs.map((arch) => arch.name), flags]);
-    const invoke = (command: CompilerCommand): Invocation => invocationOf({ ...command, env, exact }, drivers);
-    const request = { language, named: this.named(language), archs, flags, env, exact, supportDir, invoke };
-    const found = this.#found.get(id) ?? findToolchain(this.platformOf(language), request, reader);
+    const found =
+      this.#found.get(id) ??
+      findToolchain(this.platformOf(language), this.#request(language, archs, flags), this.#around.reader);
     this.#found.set(id, found);
     return found;
+  }
+
+  library(
+    platform: Platform,
+    asked: Pick<LibraryRequest, 'name' | 'where' | 'flags' | 'toolchain'>,
+  ): Promise<LibraryFlags> {
+    const [language = ''] = Object.keys(platform.languages);
+    const { name, flags, toolchain } = asked;
+    const id = JSON.stringify([platform.name, name, flags, toolchain?.libraries]);
+    const found =
+      this.#libraries.get(id) ??
+      findLibrary(platform, { ...this.#request(language, [], flags), ...asked }, this.#around.reader);
+    this.#libraries.set(id, found);
+    return found;
+  }
+
+  #request(language: string, archs: readonly Arch[], flags: readonly string[]): ToolchainRequest {
+    const { env, exact, supportDir, drivers } = this.#around;
+    const invoke = (command: CompilerCommand): Invocation => invocationOf({ ...command, env, exact }, drivers);
+    return { language, named: this.named(language), archs, flags, env, exact, supportDir, invoke };
   }
 }

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { normalize } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { type Build, type BuildResult, CommandGraph, type JobCounts, noJobs, Problem } from '@offload/core';
 import { guardListener } from '../session/listener.ts';
 import type { BuiltIns, Summary, WatchOptions } from '../session/options.ts';
@@ -88,10 +89,13 @@ class Watch {
     const before = this.#planned?.graph.commands.length;
     const planning = this.#plan();
     try {
-      const graph = (await planning.catch(() => undefined))?.graph;
+      const { graph, project } = (await planning.catch(() => undefined)) ?? {};
       if (
         last?.ok &&
         graph &&
+        project &&
+        // A test's arguments are in no command.
+        isDeepStrictEqual(last.targets, summarizeTargets(project, this.#session.checkout.root)) &&
         graph.commands.length === before &&
         !graph.commands.some((command) => graph.change(command))
       )

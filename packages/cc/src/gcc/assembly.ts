@@ -1,0 +1,71 @@
+import { dirname } from 'node:path';
+import type { DriverCommand, Job, Plan, Reader, Run } from '@offload/plugin';
+import { lastValue } from '../command/args.ts';
+import { driverEnv, processorFor } from '../command/environment.ts';
+import { expandResponseFiles } from '../command/response-file.ts';
+import { plainly, routeFlags } from '../flags/understand.ts';
+import { traceAssembler } from '../trace/assembler.ts';
+import { traceCompile } from '../trace/compile.ts';
+import { filesCompiled } from '../trace/depfile.ts';
+import { exploreCompile } from '../trace/failure.ts';
+import { includePathOf } from '../trace/include-path.ts';
+import { Gcc, gccDepfileArgs, gccInputs, gccObstacle } from './setup.ts';
+
+const DEPFILE = 'assembly.d';
+
+/** The plain command as one job. The preprocessor lists what it read, and the text tells what the assembler did. */
+export async function planAssembly(
+  { compiler, args: given, output, unit, env: userEnv }: DriverCommand,
+  reader: Reader,
+): Promise<Plan> {
+  const [tool = '', ...words] = expandResponseFiles([...compiler, ...given], reader);
+  const source = unit?.source ?? '';
+  const env = driverEnv(userEnv);
+  const gcc = new Gcc(tool, words, env, reader);
+  const family = await gcc.family();
+  const obstacle =
+    gccObstacle(words, reader) ??
+    (family ? undefined : { reason: `we can't tell what ${tool} adds to its options`, untracked: true });
+  const { compiler: args, assembler } = routeFlags(words);
+  const search = includePathOf([...args, ...(await gcc.searchOptions('c'))]);
+  const isPreprocessed = lastValue(words, '-x') !== 'assembler';
+
+  const filesOf = (run: Run): string[] => (isPreprocessed ? filesCompiled(run) : [source]);
+  // Assemblers differ in which of these they search, and in what order.
+  const folders = [
+    '.',
+    dirname(source),
+    ...includePathOf([...args, ...assembler]).angled,
+    ...search.quoted,
+    ...search.angled,
+  ];
+  const job: Job = {
+    step: 'assemble',
+    tool,
+    helpers: await gcc.compilePrograms(),
+    args: [...words, ...(isPreprocessed ? gccDepfileArgs(DEPFILE) : [])],
+    env,
+    inputs: gccInputs(words, output, reader),
+    outputs: [],
+    writes: [output],
+    // Also where none is written, since only a job with one is traced.
+    depfile: DEPFILE,
+    responseFile: true,
+    uncached: obstacle !== undefined || processorFor(words) !== undefined,
+  };
+  return {
+    jobs: [job],
+    async trace(_, run, reader) {
+      const read = filesOf(run);
+      const compile = { args, env, search, read, family: family ?? 'gcc', assembly: true };
+      const preprocessed = isPreprocessed ? await traceCompile(compile, reader) : {};
+      return { volatile: traceAssembler(read, args, folders, reader) ?? preprocessed.volatile };
+    },
+    explore(_, run, reader) {
+      const read = [source, ...filesOf(run)];
+      exploreCompile(read, args, search, reader);
+      traceAssembler(read, args, folders, reader);
+    },
+    ...(obstacle && plainly(obstacle)),
+  };
+}
