@@ -39,8 +39,7 @@ test('libraries, an addon and a fat binary, with a device link for each arch', a
     {
       'f.cu': `${step}\n__device__ float f(float x) { return x + STEP; }\nint a() { return 5; }`,
       'step.h': '#define STEP 2',
-      'k.cu':
-        '__device__ float f(float);\n__global__ void k(float *x) { *x = f(*x); }\nint a();\nint b() { return a(); }',
+      'k.cu': '__device__ float f(float);\n__global__ void k(float *x) { *x = f(*x); }\nint a();\nint b() { return a(); }',
       'addon.c': '#include <node_api.h>\nNAPI_MODULE_INIT() { return exports; }',
       'main.cpp': `#include <cuda_runtime.h>\n${main('b')}`,
       'code.cu': '__global__ void code() {}',
@@ -74,11 +73,7 @@ test("defines, folders and the host compiler's flags stay text, whatever they ho
       'odd, $dir/n.h': '#define N 2',
     },
     { app: { kind: 'executable', sources: ['k.cu'] } },
-    {
-      defines: { TEXT: JSON.stringify(text) },
-      includes: ['odd, $dir'],
-      flags: { compile: ['-funsigned-char', '-Wall'] },
-    },
+    { defines: { TEXT: JSON.stringify(text) }, includes: ['odd, $dir'], flags: { compile: ['-funsigned-char', '-Wall'] } },
   );
   const { notices } = await box.build();
   expect(await box.output('build/release/app')).toBe(`${text} 2 255`);
@@ -123,15 +118,7 @@ test('what nvcc cannot build is refused before anything compiles', async () => {
     ['static', { archs: ['sm_35'] }, "this CUDA toolkit doesn't build for sm_35"],
     ['static', { flags: { cuda: ['-ccbin', 'no-such-g++'] } }, "can't build CUDA"],
   ]) {
-    const { status, errors, jobs } = await project(
-      { 'k.cu': '' },
-      { k: { kind, sources: ['k.cu'] } },
-      config,
-    ).tryBuild();
-    expect({ status, errors, jobs }).toMatchObject({
-      status: 2,
-      errors: [{ message: expect.stringContaining(message) }],
-      jobs: [],
-    });
+    const { status, errors, jobs } = await project({ 'k.cu': '' }, { k: { kind, sources: ['k.cu'] } }, config).tryBuild();
+    expect({ status, errors, jobs }).toMatchObject({ status: 2, errors: [{ message: expect.stringContaining(message) }], jobs: [] });
   }
 });

@@ -87,8 +87,7 @@ describe('links', () => {
     for (const source of ['k.cu', 'f.cu']) await launched(box, [NVCC, ...TWO, '-dc', source]);
     mkdirSync(box.path('late'));
     await box.output(['ar', 'rcs', 'late/libf.a', 'f.o']);
-    const link = () =>
-      sameAsNvcc(box, [...TWO, '-g', '-dlink', 'k.o', '-Learly', '-Llate', '-lf', '-o', 'd.o'], ['d.o']);
+    const link = () => sameAsNvcc(box, [...TWO, '-g', '-dlink', 'k.o', '-Learly', '-Llate', '-lf', '-o', 'd.o'], ['d.o']);
     const first = await link();
     expect(started(first)).toEqual(['compile', 'fatbinary', 'nvlink sm_80', 'nvlink sm_90']);
 
@@ -109,14 +108,7 @@ describe('what runs again', () => {
     expect(await after(gencode(90, 80))).toEqual(['assemble', 'fatbinary']);
     expect(await after(gencode(90))).toEqual(['assemble', 'fatbinary']);
     box.write({ 'k.cu': cudaSource({ factor: '3' }) });
-    expect(await after(gencode(90))).toEqual([
-      'assemble',
-      'cicc compute_90',
-      'cudafe++',
-      'fatbinary',
-      'preprocess',
-      ...own.slice(2),
-    ]);
+    expect(await after(gencode(90))).toEqual(['assemble', 'cicc compute_90', 'cudafe++', 'fatbinary', 'preprocess', ...own.slice(2)]);
   });
 
   test('a source that uses the list of archs is compiled anew for another list', async () => {
@@ -175,11 +167,7 @@ describe('the headers that a source starts with', () => {
   test('are preprocessed once for all sources, with #pragma once and all', async () => {
     const top = '#include <cub/util_macro.cuh>\n#include "mine.h"';
     const files = { 'mine.h': '#define MINE 1\n#include <cub/util_macro.cuh>\n#include <cub/util_arch.cuh>\n' };
-    const box = project({
-      ...files,
-      'k.cu': cudaSource({ top }),
-      'other.cu': cudaSource({ top, host: 'CUB_VERSION' }),
-    });
+    const box = project({ ...files, 'k.cu': cudaSource({ top }), 'other.cu': cudaSource({ top, host: 'CUB_VERSION' }) });
     expect(heads(await run(box, ONE))).toBe(4);
     const other = await sameAsNvcc(box, [...ONE, '-c', 'other.cu'], ['other.o']);
     expect([heads(other), passes(other)]).toEqual([0, 2]);
@@ -219,12 +207,7 @@ describe('messages', () => {
 test("a depfile names what nvcc's does", async () => {
   const top = '#include <vector>\n#include "a b.h"\n#ifdef __CUDA_ARCH__\n#include "device.h"\n#endif';
   const box = project({ 'k.cu': cudaSource({ top }), 'a b.h': '', 'device.h': '' });
-  const lines = () =>
-    box
-      .read('deps')
-      .split('\n')
-      .map((line) => line.replace(/ \\$/, ''))
-      .sort();
+  const lines = () => box.read('deps').split('\n').map((line) => line.replace(/ \\$/, '')).sort();
   for (const flags of [['-MD'], ['-MMD', '-MP', '-MT', 'goal']]) {
     box.write({ deps: '' });
     await plainNvcc(box, [...ONE, ...flags, '-MF', 'deps', '-c', 'k.cu'], []);
@@ -270,10 +253,7 @@ describe('beside other programs', () => {
     });
     await launched(box, ['plain/nvcc', '-DN=3', ...ptx]);
     expect((await launched(box, ['plain/nvcc', '-DN=3', ...ptx])).processes).toEqual([]);
-    for (const [CHOICE, constant] of [
-      [3, '0f40400000'],
-      [5, '0f40A00000'],
-    ]) {
+    for (const [CHOICE, constant] of [[3, '0f40400000'], [5, '0f40A00000']]) {
       await launched(box, ['choosy/nvcc', ...ptx], { env: { CHOICE } });
       expect(box.read('k.ptx')).toContain(constant);
     }

@@ -26,8 +26,5 @@ export async function planCommand(
     writes: [output],
     uncached: true,
   };
-  return {
-    jobs: [{ ...job, inputs: opened.inputs, effort: 3000 }],
-    ...plainly({ reason: opened.reason, untracked: !opened.inputs }),
-  };
+  return { jobs: [{ ...job, inputs: opened.inputs, effort: 3000 }], ...plainly({ reason: opened.reason, untracked: !opened.inputs }) };
 }

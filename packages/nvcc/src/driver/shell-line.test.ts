@@ -11,12 +11,7 @@ test('a line that we split is split alike by sh', () => {
   const understood = lines.filter((line) => splitShellLine(line) !== undefined);
   expect(understood.length).toBeGreaterThan(lines.length / 20);
   write('lines.sh', understood.map((line) => `printf '<%s>' x ${line}\necho\n`).join(''));
-  const ours = understood.map(
-    (line) =>
-      `<x>${splitShellLine(line)
-        .map((word) => `<${word}>`)
-        .join('')}\n`,
-  );
+  const ours = understood.map((line) => `<x>${splitShellLine(line).map((word) => `<${word}>`).join('')}\n`);
   expect(run('sh', 'lines.sh').stdout).toBe(ours.join(''));
 });
 

@@ -78,9 +78,7 @@ export function inputOf({ args }: Step): string {
 /** The files that a step writes and that matter, as it spells them. */
 export function outputsOf({ kind, args }: Step): string[] {
   // cicc writes it only along with a stub.
-  const moduleId = ['--gen_module_id_file', '--stub_file_name'].every((flag) => args.includes(flag))
-    ? ['--module_id_file_name']
-    : [];
+  const moduleId = ['--gen_module_id_file', '--stub_file_name'].every((flag) => args.includes(flag)) ? ['--module_id_file_name'] : [];
   const options: Partial<Record<StepKind, string[]>> = {
     'cudafe++': ['--gen_c_file_name', ...moduleId],
     cicc: ['-o', '-olto', '--stub_file_name', ...moduleId],
