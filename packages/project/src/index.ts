@@ -25,3 +25,4 @@ export async function installProject(options: InstallOptions, builtIns: BuiltIns
 export async function watchProject(options: WatchOptions, builtIns: BuiltIns): Promise<Summary> {
   return (await import('./watch/watch.ts')).watchProject(options, builtIns);
 }
+export { type Replayed, replayCall } from './session/replay.ts';
