@@ -41,8 +41,8 @@ describe('through pkg-config', () => {
   test('a missing library stops a watch before anything compiles, until its .pc file appears', async () => {
     const box = plainProject({ 'main.c': printing('VALUE') }, { app: { libraries: ['late'] } });
     const env = { PKG_CONFIG_PATH: box.path('pc') };
-    const { child, until } = box.startOffload(['watch', '--exec', 'build/release/app'], { env });
-    onTestFinished(() => void child.kill());
+    const { child, until, done } = box.startOffload(['watch', '--exec', 'build/release/app'], { env });
+    onTestFinished(async () => void (child.kill() && (await done)));
     const said = await until(({ stderr }) => stderr.includes('PKG_CONFIG_PATH') && stderr);
     expect(said).toMatch(/"late".*targets.app.libraries\[0\].*looked in .*\/pc, .*\/usr\/share\/pkgconfig/s);
     expect(box.exists('build/release')).toBe(false);
@@ -61,7 +61,7 @@ describe('through pkg-config', () => {
           '#include <zlib.h>\nint outside(void);\nint inner(void) { return outside() + PRIVATE + adler32(0, 0, 0); }',
         'é x/outside.c': 'int outside(void) { return 100; }',
         'pc/outside.pc': pc('Cflags: -DPRIVATE=10\nLibs: "-L${pcfiledir}/../é x" -loutside'),
-        'pc/public.pc': pc(String.raw`Cflags: -DFROM_PUBLIC=1000 '-DTEXT="café $HOME"'`),
+        'pc/public.pc': pc(`Cflags: -DFROM_PUBLIC=1000 '-DTEXT="café $HOME"'`),
       },
       {
         app: { deps: ['api'] },
@@ -114,7 +114,7 @@ describe('from an SDK', () => {
       'main.cu':
         '#include <stdio.h>\n#include <zlib.h>\nextern int two;\nint main() { printf("%s %d %d\\n", LIST, _REENTRANT, two + (int)adler32(0, 0, 0)); }',
       'two.S': '.data\n.globl two\ntwo: .long 2\n.section .note.GNU-stack,"",%progbits\n',
-      'odd.pc': pc(String.raw`Cflags: -pthread -fwrapv '-DLIST="a,b c"'` + '\nLibs: -pthread -Wl,--as-needed'),
+      'odd.pc': pc(`Cflags: -pthread -fwrapv '-DLIST="a,b c"'\nLibs: -pthread -Wl,--as-needed`),
       'offload.config.json': { archs: ['sm_80'], compilers: { cuda: 'nvcc' }, targets: { app } },
     });
     expect((await box.build([], { env: { PKG_CONFIG_PATH: box.root } })).diagnostics).toEqual([]);

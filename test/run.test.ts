@@ -75,8 +75,8 @@ test('--parallel runs tests together, and --timeout ends one with all that it st
 
 test("watch --test runs them after each build, ends outdated ones, and sees a change of a test's arguments", async () => {
   const box = withTests({ a: 'exit 1' });
-  const { child, until } = box.startOffload(['watch', '--test', '--exec', 'echo exec']);
-  onTestFinished(() => void child.kill());
+  const { child, until, done } = box.startOffload(['watch', '--test', '--exec', 'echo exec']);
+  onTestFinished(async () => void (child.kill() && (await done)));
   await until(({ stdout }) => stdout.includes('1 failed'));
   reconfigure(box, ({ targets }) => Object.assign(targets, { a: shell('sleep 600') }));
   await until(({ stdout }) => stdout.split('exec\n').length > 2);

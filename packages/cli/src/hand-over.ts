@@ -7,12 +7,12 @@ import { describeError } from './wording.ts';
 
 const NOT_FOUND = 127;
 
-/** Runs a program in our place: it gets our descriptors and our signals, and we end as it does. */
-export function passThrough([program = '', ...args]: string[]): Promise<number> {
+/** Runs a program in our place: with our descriptors and signals, to its exit status or its death. */
+export function handOver([program = '', ...args]: readonly string[], env = process.env): Promise<number> {
   return new Promise((resolve) => {
     // Before the child starts, or a signal in between would end us and leave it running.
     const { signal, release } = interruption();
-    const child = spawn(program, args, { stdio: inheritedStdio() });
+    const child = spawn(program, args, { env, stdio: inheritedStdio() });
     signal.addEventListener('abort', () => child.kill(signal.reason as NodeJS.Signals));
     child.on('error', (error) => {
       process.stderr.write(

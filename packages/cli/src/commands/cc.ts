@@ -1,7 +1,7 @@
 import { errorEvent, launch, Problem } from '@offload/api/internal';
 import type { Subcommand } from '../arguments.ts';
 import { checkArguments } from '../caller.ts';
-import { dieOf, passThrough } from '../hand-over.ts';
+import { dieOf, handOver } from '../hand-over.ts';
 import { interruption } from '../interrupt.ts';
 import { launcherReporter } from '../reporters/launcher.ts';
 
@@ -35,5 +35,5 @@ async function cc(argv: string[]): Promise<number> {
     report({ type: 'pass-through', reason: errorEvent(error).message, command: argv });
   }
   release();
-  return passThrough(argv);
+  return handOver(argv);
 }

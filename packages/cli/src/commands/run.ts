@@ -1,7 +1,7 @@
 import { buildFor, type LoadedConfig, listed, Problem, suggest } from '@offload/api/internal';
 import type { Subcommand } from '../arguments.ts';
 import { checkArguments } from '../caller.ts';
-import { passThrough } from '../hand-over.ts';
+import { handOver } from '../hand-over.ts';
 import { interruption } from '../interrupt.ts';
 import { BUILD_OPTIONS, buildOptionsFrom, EXIT_STATUS, reporterFor } from './build.ts';
 
@@ -24,7 +24,7 @@ export const runCommand: Subcommand = {
     );
     if (signal.aborted) return EXIT_STATUS.interrupted;
     release();
-    return status === 'built' ? passThrough([targets.at(-1)?.outputs[0] ?? '', ...args.rest]) : EXIT_STATUS[status];
+    return status === 'built' ? handOver([targets.at(-1)?.outputs[0] ?? '', ...args.rest]) : EXIT_STATUS[status];
   },
 };
 

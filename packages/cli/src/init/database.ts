@@ -67,7 +67,7 @@ function readDatabase(path: string, shown: string): OldCompile[] {
   if (!Array.isArray(entries)) return refuse('it is not a list');
   return entries.map((entry: Record<string, unknown> | null, index) => {
     const { directory: folder, file, command, arguments: list, output } = entry ?? {};
-    const words = list ?? (typeof command === 'string' ? splitCommand(command) : undefined);
+    const words = list ?? (typeof command === 'string' ? splitCommand(unmangled(command)) : undefined);
     if (typeof folder !== 'string' || typeof file !== 'string')
       return refuse(`entry ${index + 1} lacks its "directory" or its "file"`);
     if (!Array.isArray(words) || words.length === 0 || words.some((word) => typeof word !== 'string'))
@@ -82,6 +82,11 @@ function readDatabase(path: string, shown: string): OldCompile[] {
       output: typeof object === 'string' ? resolve(directory, object) : undefined,
     };
   });
+}
+
+/** CMake leaves its build tool's `$$` in the database. */
+function unmangled(command: string): string {
+  return command.replaceAll('\\$$', () => '\\$');
 }
 
 /** As a shell would, but without expanding anything. */

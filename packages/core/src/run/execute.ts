@@ -127,6 +127,8 @@ async function launch(root: string, { job, folder, aidFolder, signal, onStart }:
   for (const { path, temp } of inPlace) {
     mkdirSync(dirname(path), { recursive: true });
     if (isFile(path)) moveAtomically(path, `${temp}.old`);
+    // The tool would write through a link that leads nowhere.
+    else if (!existsSync(path)) rmSync(path, { force: true });
   }
   try {
     onStart([job.tool, ...args]);
