@@ -1,4 +1,5 @@
-import { findSdkLibrary, systemLibraryFolders } from '@offload/cc';
+import { dirname } from 'node:path';
+import { findSdkLibrary, includePathOf, libraryFoldersOf, systemLibraryFolders } from '@offload/cc';
 import { type LibraryFlags, type LibraryRequest, Problem, type Reader } from '@offload/plugin';
 import { findRocm } from './rocm.ts';
 
@@ -6,7 +7,11 @@ const HEADER_ONLY = ['rocprim', 'hipcub', 'thrust', 'rocwmma'];
 
 /** For `hip` and `hip:NAME` in `libraries`. It needs no compiler for device code, and no arch. */
 export async function hipLibrary(request: LibraryRequest, reader: Reader): Promise<LibraryFlags> {
-  const { root, libraryDir } = findRocm(request, reader);
+  const found = findRocm(request, reader);
+  // The target's compiler may have brought a ROCm of its own.
+  const { hostFlags = [], libraries = [] } = request.toolchain ?? {};
+  const root = includePathOf(hostFlags).system.map((folder) => dirname(folder))[0] ?? found.root;
+  const [libraryDir = found.libraryDir] = libraryFoldersOf(libraries);
   if (root === undefined || libraryDir === undefined) {
     const places = root ?? 'ROCM_PATH, HIP_PATH, beside hipconfig, or in /opt/rocm*, /usr/local or /usr';
     throw new Problem(`found no HIP runtime in ${places}`, {

@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import type { DriverCommand, Job, Plan, Reader, Run } from '@offload/plugin';
+import type { DriverCommand, Job, Plan, Reader } from '@offload/plugin';
 import { lastValue } from '../command/args.ts';
 import { driverEnv, processorFor } from '../command/environment.ts';
 import { expandResponseFiles } from '../command/response-file.ts';
@@ -28,41 +28,42 @@ export async function planAssembly(
     (family ? undefined : { reason: `we can't tell what ${tool} adds to its options`, untracked: true });
   const { compiler: args, assembler } = routeFlags(words);
   const search = includePathOf([...args, ...(await gcc.searchOptions('c'))]);
-  const isPreprocessed = lastValue(words, '-x') !== 'assembler';
-
-  const filesOf = (run: Run): string[] => (isPreprocessed ? filesCompiled(run) : [source]);
   // Assemblers differ in which of these they search, and in what order.
-  const folders = [
-    '.',
-    dirname(source),
-    ...includePathOf([...args, ...assembler]).angled,
-    ...search.quoted,
-    ...search.angled,
-  ];
+  const folders = ['.', dirname(source), ...includePathOf(assembler).angled, ...search.quoted, ...search.angled];
   const job: Job = {
     step: 'assemble',
     tool,
     helpers: await gcc.compilePrograms(),
-    args: [...words, ...(isPreprocessed ? gccDepfileArgs(DEPFILE) : [])],
+    args: words,
     env,
     inputs: gccInputs(words, output, reader),
     outputs: [],
     writes: [output],
-    // Also where none is written, since only a job with one is traced.
-    depfile: DEPFILE,
     responseFile: true,
     uncached: obstacle !== undefined || processorFor(words) !== undefined,
   };
+
+  // Without a preprocessor, all that it reads can be known before it runs.
+  if (lastValue(words, '-x') === 'assembler') {
+    const { inputs, unknown } = traceAssembler([source], [], folders, reader);
+    return {
+      jobs: [{ ...job, inputs: [...(job.inputs ?? []), ...inputs], uncached: job.uncached || unknown !== undefined }],
+      ...(obstacle && plainly(obstacle)),
+      ...(unknown && { volatile: unknown }),
+    };
+  }
   return {
-    jobs: [job],
+    jobs: [{ ...job, args: [...words, ...gccDepfileArgs(DEPFILE)], depfile: DEPFILE }],
     async trace(_, run, reader) {
-      const read = filesOf(run);
-      const compile = { args, env, search, read, family: family ?? 'gcc', assembly: true };
-      const preprocessed = isPreprocessed ? await traceCompile(compile, reader) : {};
-      return { volatile: traceAssembler(read, args, folders, reader) ?? preprocessed.volatile };
+      const read = filesCompiled(run);
+      const { volatile } = await traceCompile(
+        { args, env, search, read, family: family ?? 'gcc', assembly: true },
+        reader,
+      );
+      return { volatile: traceAssembler(read, args, folders, reader).unknown ?? volatile };
     },
     explore(_, run, reader) {
-      const read = [source, ...filesOf(run)];
+      const read = [source, ...filesCompiled(run)];
       exploreCompile(read, args, search, reader);
       traceAssembler(read, args, folders, reader);
     },

@@ -9,16 +9,17 @@ const COMPUTED = /\.(?:altmacro|mri)\b|(?:^|[\s;:])\.\\\w/im;
 
 /**
  * Notes each file that `.include` and `.incbin` may have read, and each place where one could appear. Comments and
- * conditions are ignored, so it may find too much. Gives a reason if it can't name them all.
+ * conditions are ignored, so it may find too much. `unknown` says why it can't name them all.
  */
 export function traceAssembler(
   read: readonly string[],
   args: readonly string[],
   folders: readonly string[],
   reader: Reader,
-): string | undefined {
+): { inputs: string[]; unknown: string | undefined } {
   let unknown: string | undefined;
   const files = new Set(read);
+  const inputs = new Set<string>();
   const scan = (file: string, text: string): void => {
     const directives = [...joinLines(text).matchAll(DIRECTIVE)];
     if (COMPUTED.test(text)) unknown ??= `${file} has macros that may read any file`;
@@ -31,6 +32,7 @@ export function traceAssembler(
         const path = lookUp(name, [folder], reader);
         if (path === undefined) continue;
         reader.depend(path);
+        inputs.add(path);
         if (verb.toLowerCase() === 'include') files.add(path);
       }
       if (/^\/(?:dev|proc)\//.test(name)) unknown ??= `${file} reads ${name}, which is not a file`;
@@ -38,5 +40,5 @@ export function traceAssembler(
   };
   scan('a macro', args.filter((arg, index) => arg.startsWith('-D') || args[index - 1] === '-D').join('\n'));
   for (const file of files) scan(file, reader.text(file) ?? '');
-  return unknown;
+  return { inputs: [...inputs], unknown };
 }

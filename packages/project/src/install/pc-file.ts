@@ -106,6 +106,8 @@ function asIncludes(flags: readonly string[]): string[] {
 /** The same flags for a build in another folder, with the linker's own in one word each. */
 function fromAnywhere(flags: readonly string[], exists: (path: string) => boolean, root: string): string[] {
   return flags.flatMap((flag, index) => {
+    // Only our own links need it, and nvcc would refuse it.
+    if (flag.startsWith('-rpath-link=')) return [];
     if (flag === '-Xlinker') return flags[index + 1]?.includes(',') ? flag : [];
     if (flags[index - 1] === '-Xlinker') return flag.includes(',') ? flag : `-Wl,${flag}`;
     const option = FOLDER_OPTION.exec(flag)?.[0] ?? '';

@@ -71,7 +71,7 @@ function placeOf(entry = '', { project: { config, file } }: LibraryUser): string
 function firstMentions(config: Config): Map<string, string> {
   const found = new Map<string, string>();
   const note = (layer: Settings | undefined, ...keys: (string | number)[]): void => {
-    for (const [index, entry] of layer?.libraries?.entries() ?? [])
+    for (const [index, entry] of Array.isArray(layer?.libraries) ? layer.libraries.entries() : [])
       if (!found.has(entry)) found.set(entry, keyPath([...keys, 'libraries', index]));
   };
   note(config);

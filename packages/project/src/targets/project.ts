@@ -50,6 +50,9 @@ export async function planProject(
     reader,
     outDirs: [...new Set([outDir, projectPath(reader.root, config.outDir ?? 'build')])],
     platforms,
+    kindsWithLibraries: plugins.flatMap(({ kinds = {} }) =>
+      Object.keys(kinds).filter((name) => kinds[name]?.keys?.includes('libraries')),
+    ),
     profileDir: `${outDir}/${profile}`.replace(/^\.\/(?![-@=])/, ''),
     settings: baseSettings(config, file, profile),
     toolchains: new Toolchains({

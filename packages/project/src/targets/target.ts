@@ -32,6 +32,8 @@ export interface ProjectContext extends Omit<GlobScope, 'generated'> {
   /** The profile's and the config's. */
   settings: readonly Settings[];
   platforms: readonly Platform[];
+  /** Plugins' kinds that have a key `libraries` of their own, which is then no setting. */
+  kindsWithLibraries: readonly string[];
   toolchains: Toolchains;
   /** From the command line, and from the config. */
   archs: { override: readonly Arch[]; configured: readonly Arch[] };
@@ -65,6 +67,7 @@ export class ResolvedTarget implements Target {
   readonly #project: ProjectContext;
   readonly #inherited: Inheritance;
   readonly #scope: GlobScope;
+  readonly #settings: Settings;
   /** The language of its device code. */
   #offload: string | undefined;
   #runtime: Runtime | undefined;
@@ -72,6 +75,8 @@ export class ResolvedTarget implements Target {
   constructor(name: string, deps: readonly PlannedTarget[], project: ProjectContext) {
     this.name = name;
     this.config = { ...project.config.targets[name] };
+    const isKinds = project.kindsWithLibraries.includes(String(this.config.kind));
+    this.#settings = isKinds ? { ...this.config, libraries: [] } : this.config;
     this.root = project.reader.root;
     const toolchains = project.toolchains.passing(this.config.env);
     this.env = toolchains.env;
@@ -134,7 +139,7 @@ export class ResolvedTarget implements Target {
   }
 
   async handOn(product: Product): Promise<Inheritance> {
-    const layers = [this.config, ...this.#groups()];
+    const layers = [this.#settings, ...this.#groups()];
     const flags = linkFlags(layers);
     // Its public libraries are looked for too, so that a missing one shows before any target uses it.
     await this.#libraries([this.config.public ?? {}]);
@@ -247,7 +252,7 @@ export class ResolvedTarget implements Target {
   }
 
   #layers(): Settings[] {
-    return [...this.#project.settings, ...this.#inherited.settings, this.config];
+    return [...this.#project.settings, ...this.#inherited.settings, this.#settings];
   }
 
   #groups(): Settings[] {
