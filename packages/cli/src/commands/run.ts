@@ -44,7 +44,7 @@ function programIn({ config: { targets } }: LoadedConfig, named: string | undefi
   throw new Problem(
     kind ? `${chosen} is of the kind ${kind}, but only an executable can be run` : `unknown target "${chosen}"`,
     {
-      fix: suggest(chosen, names),
+      fix: kind ? `Pick from: ${listed(names)}.` : suggest(chosen, names),
     },
   );
 }

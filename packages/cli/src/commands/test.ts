@@ -1,4 +1,4 @@
-import { buildFor, configFolder, type LoadedConfig, Problem, suggest } from '@offload/api/internal';
+import { buildFor, configFolder, type LoadedConfig, listed, Problem, suggest } from '@offload/api/internal';
 import type { Arguments, Option, Subcommand } from '../arguments.ts';
 import { interruption } from '../interrupt.ts';
 import type { TestSettings } from '../testing/run-tests.ts';
@@ -61,7 +61,7 @@ function checkTests({ config: { targets }, file }: LoadedConfig, named: readonly
     });
   const other = named.find((name) => !tests.includes(name));
   if (other === undefined) return named;
-  throw new Problem(Object.hasOwn(targets, other) ? `${other} is not a test` : `unknown target "${other}"`, {
-    fix: suggest(other, tests),
-  });
+  if (Object.hasOwn(targets, other))
+    throw new Problem(`${other} is not a test`, { fix: `Pick from: ${listed(tests)}.` });
+  throw new Problem(`unknown target "${other}"`, { fix: suggest(other, tests) });
 }

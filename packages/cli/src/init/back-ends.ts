@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import { grouped, isDeviceLanguage, languageByName } from './draft.ts';
-import { otherModelOf } from './needs.ts';
+import { frameworkOf } from './needs.ts';
 import { definitionsIn } from './outline.ts';
 import type { Reach, Tree } from './tree.ts';
 
@@ -40,11 +40,12 @@ export async function chooseSources(tree: Tree, favourite: () => Promise<string>
     }
   };
 
+  for (const { path, language } of all) if (language === 'asm') leftOut.set(path, 'it may be for another processor');
   const included = new Set(all.flatMap(({ reach }) => reach.files.slice(1)));
   for (const { path, hasMain } of all)
     if (included.has(path) && !hasMain) leftOut.set(path, 'another source includes it');
-  const models = remaining().map((source) => [source, otherModelOf(source.reach)] as const);
-  leaveOut(new Map(models.flatMap(([source, model]) => (model ? [[source, `it needs ${model}`]] : []))));
+  const needs = remaining().map((source) => [source, frameworkOf(source.reach)] as const);
+  leaveOut(new Map(needs.flatMap(([source, need]) => (need ? [[source, `it needs ${need}`]] : []))));
 
   const platforms = new Set(
     remaining()
@@ -71,13 +72,11 @@ export async function chooseSources(tree: Tree, favourite: () => Promise<string>
     else losers.set(loser, `it defines the same functions as ${isBeside ? winner.path : `${folderOf(winner)}/`}`);
   }
   leaveOut(losers);
-  // A `main` is of no use without the sources beside it.
+  // A `main` goes with the sources beside it, if all of those have lost to another folder's.
   for (const beside of folders.values()) {
-    const reason = beside
-      .map(({ path, hasMain }) => (hasMain ? '' : leftOut.get(path)))
-      .filter((reason) => reason !== '');
-    if (reason.every((one) => one !== undefined && !one.startsWith('another')) && reason[0])
-      for (const { path } of beside) leftOut.set(path, leftOut.get(path) ?? reason[0]);
+    const reasons = beside.filter(({ hasMain }) => !hasMain).map((source) => losers.get(source));
+    const [reason] = reasons;
+    if (reason && reasons.every(Boolean)) for (const { path } of beside) leftOut.set(path, leftOut.get(path) ?? reason);
   }
   return { kept: remaining(), apart, leftOut };
 }

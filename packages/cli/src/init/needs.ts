@@ -1,14 +1,18 @@
 import { isDeviceLanguage } from './draft.ts';
 import type { Reach } from './tree.ts';
 
-/** Ways to program a GPU that take a compiler or a framework of their own. */
-const OTHER_MODELS: [header: RegExp, name: string][] = [
+/** What takes a compiler, or a way to build, of its own. */
+const FRAMEWORKS: [header: RegExp, name: string][] = [
   [/^(?:CL|sycl)\/sycl\.hpp$|^oneapi\/dpl\//, 'SYCL'],
   [/^Kokkos_/, 'Kokkos'],
   [/^RAJA\//, 'RAJA'],
   [/^(?:CL|OpenCL)\//, 'OpenCL'],
   [/^openacc\.h$/, 'OpenACC'],
   [/^alpaka\//, 'alpaka'],
+  [/^(?:gtest|gmock)\//, 'GoogleTest'],
+  [/^catch2\//, 'Catch2'],
+  [/^Python\.h$|^(?:pybind11|nanobind|torch)\//, 'Python'],
+  [/^mex\.h$/, 'MATLAB'],
 ];
 const LIBRARIES: [header: RegExp, library: string][] = [
   [/^cublasLt\.h$/, 'cuda:cublasLt'],
@@ -20,10 +24,10 @@ const LIBRARIES: [header: RegExp, library: string][] = [
   [/^png\.h$/, 'libpng'],
 ];
 
-export function otherModelOf({ external, certain }: Reach): string | undefined {
+export function frameworkOf({ external, certain }: Reach): string | undefined {
   if (certain.some(({ certainCode }) => /#\s*pragma\s+omp\s+target\b/.test(certainCode))) return 'OpenMP offloading';
   if (certain.some(({ certainCode }) => /#\s*pragma\s+acc\b/.test(certainCode))) return 'OpenACC';
-  return OTHER_MODELS.find(([header]) => external.some((name) => header.test(name)))?.[1];
+  return FRAMEWORKS.find(([header]) => external.some((name) => header.test(name)))?.[1];
 }
 
 /** What some sources need from outside, by the headers that they include. */
