@@ -12,7 +12,7 @@ export interface Found {
 }
 
 /** The sources that can be built together. */
-export interface Choice {
+export interface SourceChoice {
   kept: Found[];
   /** The folders that are a program by themselves: they have a `main`, and their own copy of what others define. */
   apart: Set<string>;
@@ -26,7 +26,7 @@ const HIP_HEADER = 'hip/hip_runtime.h';
 export const folderOf = ({ path }: Found): string => dirname(path);
 
 /** Leaves out what needs another framework, and all but one of the back ends that define the same functions. */
-export async function chooseSources(tree: Tree, favourite: () => Promise<string>): Promise<Choice> {
+export async function chooseSources(tree: Tree, favourite: () => Promise<string>): Promise<SourceChoice> {
   const all = examine(tree);
   const leftOut = new Map<string, string>();
   const remaining = (): Found[] => all.filter(({ path }) => !leftOut.has(path));

@@ -14,6 +14,7 @@ export interface DraftTarget extends DraftSettings {
   rdc?: true;
   test?: true;
   output?: string;
+  version?: string;
 }
 
 export interface Draft {

@@ -1,5 +1,5 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { basename, extname, join } from 'node:path';
+import { basename, dirname, extname, join, resolve } from 'node:path';
 import { Problem } from '@offload/api/internal';
 import type { Database, OldCompile } from './database.ts';
 import {
@@ -53,7 +53,14 @@ export function draftFromDatabase({ path, compiles }: Database, tree: Tree, name
 
   const parts = partsOf(units, tree, name);
   const lost = [...new Set(units.flatMap((unit) => unit.lost))];
+  const oldFolder = `${spellPath(dirname(resolve(tree.root, path)), tree.root)}/`;
+  const generated = [...new Set(units.flatMap(({ includes }) => includes))].filter(
+    (folder) => `${folder}/`.startsWith(oldFolder) && tree.holdsHeaders(folder),
+  );
   const notes = [
+    ...generated.map(
+      (folder) => `The old build made the headers in ${folder}: keep them, or add a \`command\` target.`,
+    ),
     ...notesOnLeftOut(leftOut, tree.sources),
     ...lost.map((file) => `left out the flags in ${file}: it does not exist`),
     ...(parts.some(({ link }) => !link)
@@ -143,6 +150,7 @@ function targetFor(part: Part, parts: readonly Part[], tree: Tree): DraftTarget 
   return {
     kind,
     output,
+    version: /\.so\.(\d+(?:\.\d+){0,3})$/.exec(link?.output ?? '')?.[1],
     sources,
     deps: [
       ...new Set([

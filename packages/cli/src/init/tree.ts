@@ -44,6 +44,14 @@ export class Tree {
     return outline;
   }
 
+  holdsHeaders(folder: string): boolean {
+    const path = resolve(this.root, folder);
+    return (
+      statSync(path, { throwIfNoEntry: false })?.isDirectory() === true &&
+      readdirSync(path).some((name) => HEADER.test(name))
+    );
+  }
+
   /** Whether a folder on the search path would hide a standard header. */
   hidesStandardHeader(folder: string): boolean {
     return readdirSync(resolve(this.root, folder)).some((name) => STANDARD_HEADER.test(name));
