@@ -10,7 +10,7 @@ const BUILT_IN = new Map<Profile, Settings>([
 ]);
 
 /** A profile's name is that of two folders, beside others of ours. */
-export const PROFILE_NAME = /^(?!include$|compile_commands\.json$)[\p{L}\p{N}_][\p{L}\p{N}_.+-]{0,99}$/u;
+export const PROFILE_NAME = /^(?!include$|compile_commands\.json$)\w[\w.+-]{0,99}$/;
 
 export function profileNames(config: Config): Profile[] {
   return [...new Set([...BUILT_IN.keys(), ...Object.keys(config.profiles ?? {})])];

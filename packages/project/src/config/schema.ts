@@ -143,7 +143,10 @@ const notTestable = v.never(say('only an executable can be a test', 'Add a progr
 const profileName = v.pipe(
   v.string(),
   v.regex(PROFILE_NAME, ({ input }) =>
-    say(`"${input}" can't be a profile's name`, "It names a folder: use letters, digits, - and _, and not 'include'."),
+    say(
+      `"${input}" can't be a profile's name`,
+      "It names a folder: use ASCII letters, digits, - and _, and not 'include'.",
+    ),
   ),
 );
 
