@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 
 /** The first of each platform tells whether its GPU is there. */
 const EXAMPLES = {
-  AMD: ['hip', 'rdc', 'plugin', 'cmake'],
+  AMD: ['hip', 'rdc', 'plugin', 'cmake', 'library'],
   NVIDIA: ['cuda', 'nvcc', 'fatbin', 'addon', 'esbuild', 'cmake-cuda', 'make'],
 };
 const THROUGH_LAUNCHER = ['cmake', 'cmake-cuda', 'make'];

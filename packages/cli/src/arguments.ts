@@ -13,6 +13,8 @@ export interface Arguments {
   words: string[];
   /** All that followed the command's name. */
   typed: readonly string[];
+  /** Those of the words that follow `--`. */
+  rest: string[];
   has(option: string): boolean;
   /** The last value of an option. */
   value(option: string): string | undefined;
@@ -79,6 +81,7 @@ export function parseArguments(name: string, command: Subcommand, argv: string[]
   return {
     words: [...positionals, ...argv.slice(argv[own] === '--' ? own + 1 : own)],
     typed: argv,
+    rest: argv.slice((tokens.find(({ kind }) => kind === 'option-terminator')?.index ?? argv.length) + 1),
     values,
     has: (option) => values(option).length > 0,
     value: (option) => values(option).at(-1),
@@ -90,9 +93,10 @@ export function commandHelp(name: string, { usage, summary, options, handsOn, ex
     `${short ? `-${short}, ` : '    '}--${name}${value ? ` ${value}` : ''}`,
     help,
   ]);
-  const parts = [usage, rows.length > 0 && '[options]'];
+  const [own, rest] = usage?.split(/ (?=\[-- )/) ?? [];
+  const parts = [own, rows.length > 0 && '[options]'];
   return [
-    `Usage: offload ${[name, ...(handsOn ? parts.reverse() : parts)].filter(Boolean).join(' ')}\n`,
+    `Usage: offload ${[name, ...(handsOn ? parts.reverse() : parts), rest].filter(Boolean).join(' ')}\n`,
     `${summary}.\n`,
     ...(rows.length > 0 ? [`Options:\n${columns(rows)}`] : []),
     `Examples:\n${examples.map((example) => `  ${example}\n`).join('')}`,

@@ -9,11 +9,14 @@ import { explainCommand } from './commands/explain.ts';
 import { graphCommand } from './commands/graph.ts';
 import { initCommand } from './commands/init.ts';
 import { inspectCommand } from './commands/inspect.ts';
+import { installCommand } from './commands/install.ts';
+import { runCommand } from './commands/run.ts';
+import { testCommand } from './commands/test.ts';
 import { cacheCommand, cleanCommand } from './commands/tidy.ts';
 import { watchCommand } from './commands/watch.ts';
 import { wrapCommand } from './commands/wrap.ts';
 import { interrupt } from './interrupt.ts';
-import { guardOutput } from './output.ts';
+import { guardOutput, leaveOutputToProgram } from './output.ts';
 import { jsonReporter } from './reporters/reporter.ts';
 import { styleFor } from './style.ts';
 import { describeError } from './wording.ts';
@@ -24,6 +27,9 @@ const COMMANDS: Record<string, Subcommand> = {
   cmake: cmakeCommand,
   wrap: wrapCommand,
   cc: ccCommand,
+  run: runCommand,
+  test: testCommand,
+  install: installCommand,
   init: initCommand,
   explain: explainCommand,
   graph: graphCommand,
@@ -38,6 +44,9 @@ const GRACE_MS = 5000;
 
 const isHelp = (word: string | undefined): boolean => word === '--help' || word === '-h';
 
+/** What follows `--` is never an option of ours. */
+const ownPart = (argv: string[]): string[] => (argv.includes('--') ? argv.slice(0, argv.indexOf('--')) : argv);
+
 async function dispatch([name, ...rest]: string[]): Promise<number> {
   if (name === '--version' || name === '-V') return print(`${version}\n`);
   if (name === 'help' && rest[0]) return dispatch([rest[0], '--help']);
@@ -50,9 +59,10 @@ async function dispatch([name, ...rest]: string[]): Promise<number> {
       : suggest(name, Object.keys(COMMANDS));
     throw new Problem(`unknown command "${name}"`, { fix });
   }
-  if (isHelp(rest[0]) || rest.slice(0, countOwn(command, rest)).some(isHelp)) return print(commandHelp(name, command));
+  if (isHelp(rest[0]) || ownPart(rest.slice(0, countOwn(command, rest))).some(isHelp)) return print(commandHelp(name, command));
   // The launcher first notes the environment as it came.
   if (command !== ccCommand) leaveStandIns();
+  if (command === runCommand) leaveOutputToProgram();
   return command.run(parseArguments(name, command, rest));
 }
 
@@ -69,7 +79,7 @@ export async function main(argv: string[]): Promise<number> {
   function fail(
     error: unknown,
     status: number,
-    asJson = !COMMANDS[argv[0] ?? '']?.handsOn && argv.includes('--json'),
+    asJson = !COMMANDS[argv[0] ?? '']?.handsOn && ownPart(argv).includes('--json'),
   ): number {
     if (failure !== undefined) return failure;
     if (asJson) jsonReporter()(errorEvent(error));
