@@ -46,6 +46,7 @@ describe("the launcher's options", () => {
     [['cc', '--base-dir'], /--base-dir needs a value/],
     [['wrap'], /needs a command/],
     [['wrap', '--base-dir', 'nowhere', 'make'], /no folder .*nowhere/],
+    [['wrap', '--precompile', 'none.h', 'make'], /no header .*none.h/],
     [['wrap', '--watch', 'no-such-tool'], /can't run no-such-tool/],
     [['cmake'], /needs CMake's arguments/],
   ])('%j is refused', async (args, message) => {

@@ -15,9 +15,9 @@ import {
   OnDemand,
   type Purpose,
   parseArchs,
+  type Summary,
   type ToolWatchOptions,
   watchTool,
-  type Summary,
 } from '@offload/project';
 import { builtIns } from './built-ins.ts';
 import { platformsOf } from './surroundings.ts';

@@ -6,6 +6,7 @@ import type { Arguments, Option } from './arguments.ts';
 export const LAUNCHER_OPTIONS: Record<string, Option> = {
   'base-dir': { value: 'DIR', help: 'Make paths below this folder relative, so that other checkouts get hits' },
   preamble: { help: "Use precompiled SDK headers: faster, but not the compiler's exact bytes" },
+  precompile: { value: 'HEADER', help: 'Precompile this header too, for the sources that start with it' },
 };
 
 /** Each option stands for a variable, and goes before it. */
@@ -24,4 +25,12 @@ export function absoluteBaseDir({ value }: Arguments): string | undefined {
   if (!path) return undefined;
   if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) return resolve(path);
   throw new Problem(`there is no folder ${resolve(path)}`, { where: given ? '--base-dir' : 'OFFLOAD_BASE_DIR' });
+}
+
+/** Likewise. */
+export function absoluteHeaders({ values }: Arguments): string[] {
+  return values('precompile').map((path) => {
+    if (statSync(path, { throwIfNoEntry: false })?.isFile()) return resolve(path);
+    throw new Problem(`there is no header ${resolve(path)}`, { where: '--precompile' });
+  });
 }

@@ -59,7 +59,8 @@ async function dispatch([name, ...rest]: string[]): Promise<number> {
       : suggest(name, Object.keys(COMMANDS));
     throw new Problem(`unknown command "${name}"`, { fix });
   }
-  if (isHelp(rest[0]) || ownPart(rest.slice(0, countOwn(command, rest))).some(isHelp)) return print(commandHelp(name, command));
+  if (isHelp(rest[0]) || ownPart(rest.slice(0, countOwn(command, rest))).some(isHelp))
+    return print(commandHelp(name, command));
   // The launcher first notes the environment as it came.
   if (command !== ccCommand) leaveStandIns();
   if (command === runCommand) leaveOutputToProgram();

@@ -2,7 +2,7 @@ import { asBuffer, findPastCaches, resolveCompiler, userPath } from '@offload/cc
 import { findClangs } from '@offload/clang';
 import { isNvcc, nvccToolchain } from '@offload/nvcc';
 import { type Environment, type Kind, type Platform, type Plugin, Problem, type Reader } from '@offload/plugin';
-import { archNames } from './archs.ts';
+import { archNames, withRealArchs } from './archs.ts';
 import { clangForCuda } from './clang.ts';
 import { cudaLibrary } from './library.ts';
 import { installations } from './toolkit.ts';
@@ -37,8 +37,11 @@ const cuda: Platform = {
     const unlessUnfit = (error: unknown): undefined => {
       if (!(error instanceof Problem)) throw error;
     };
+    // PTX alone is more likely a slip than a wish for another compiler, so it doesn't make a clang unfit.
+    const archs = withRealArchs(request.archs);
+    const clang = await clangForCuda({ ...request, archs }, reader, { trustFaults: true }).catch(unlessUnfit);
+    if (clang) return archs.length === request.archs.length ? clang : clangForCuda(request, reader);
     return (
-      (await clangForCuda(request, reader, { trustFaults: true }).catch(unlessUnfit)) ??
       (await nvccToolchain([nvcc], request, reader).catch(unlessUnfit)) ??
       // Neither fits, and clang comes first, so it says why.
       clangForCuda(request, reader)

@@ -31,6 +31,8 @@ export interface Settings {
    * `cuda` and `hip` are the SDK's runtime, and `cuda:cublas` or `hip:rocblas` one of its libraries.
    */
   libraries?: readonly string[];
+  /** Headers of the project, relative to the config, to precompile for the HIP and CUDA sources that start with one. */
+  precompile?: readonly string[];
 }
 
 /** Sources with settings of their own. */

@@ -73,7 +73,7 @@ export async function openCommand(options: LaunchedCommand, reader: Reader): Pro
     source: compiles[0]?.at(-1),
     color: compiles.some((line) => line.includes('-fcolor-diagnostics')),
     async plan(reader) {
-      const plan = withDepfiles(await planListing(listing, { env, exact: options.exact }, reader), compiles);
+      const plan = withDepfiles(await planListing(listing, { ...options, env }, reader), compiles);
       return linkDepfile ? withLinkDepfile(plan, linkDepfile) : plan;
     },
     // For any other tool that fails, and for a crash, the driver has words and an exit status of its own.

@@ -13,6 +13,8 @@ import {
   valuesOf,
 } from '@offload/cc';
 import type { Job, Reader, Run, Trace } from '@offload/plugin';
+import { withPlainIncludeStacks } from '../rewrites/include-stacks.ts';
+import { asPlainlyListed } from '../rewrites/own-header.ts';
 import { foreignHeaderIn } from '../rewrites/preamble.ts';
 import { isCc1 } from './cc1.ts';
 import { SCAN } from './spirv.ts';
@@ -29,7 +31,7 @@ export async function trace(job: Job, run: Run, reader: Reader): Promise<Trace> 
       },
       reader,
     );
-  const read = filesCompiled(run);
+  const read = asPlainlyListed(filesCompiled(run), job);
   const found = await traceCompile(
     {
       args: [...precompiledIncludes(job), ...job.args],
@@ -51,7 +53,8 @@ export async function trace(job: Job, run: Run, reader: Reader): Promise<Trace> 
   // Its text lacks what only messages and debug information show of the files, such as columns.
   if (job.step === SCAN && found.deferred !== 'unknown')
     return { ...found, deferred: [...read, ...(found.deferred ?? [])] };
-  return { ...found, remark: foreignHeaderIn(job, read, reader) };
+  const reword = (stderr: string): string => withPlainIncludeStacks(stderr, job, reader);
+  return { ...found, reword, remark: foreignHeaderIn(job, read, reader) };
 }
 
 /** The options that a job left to its preamble. They still say where a header is looked for first. */
@@ -64,7 +67,7 @@ function precompiledIncludes({ aid }: Job): string[] {
 export function explore(job: Job, run: Run, reader: Reader): void {
   if (!job.depfile) return;
   const source = job.args.at(-1);
-  const start = [...(typeof source === 'string' ? [source] : []), ...filesCompiled(run)];
+  const start = [...(typeof source === 'string' ? [source] : []), ...asPlainlyListed(filesCompiled(run), job)];
   if (isCc1(job)) exploreCompile(start, job.args, includePathOf(job.args), reader);
   else exploreLink(job.args, libraryFoldersOf(job.args), reader);
 }

@@ -1,17 +1,12 @@
 import { writeFileSync } from 'node:fs';
-import {
-  includePathOf,
-  inPrivateFolder,
-  isStandardHeader,
-  lookUp,
-  parseDepfile,
-  traceCompile,
-  valuesOf,
-  without,
-} from '@offload/cc';
-import { type Job, type Outcome, type Reader, toolIdentity } from '@offload/plugin';
-import { FORCED_WRAPPER, splitCc1 } from '../driver/cc1.ts';
+import { stripVTControlCharacters } from 'node:util';
+import { includePathOf, isStandardHeader, isWithin, lookUp, without } from '@offload/cc';
+import { type Job, type Reader, toolIdentity } from '@offload/plugin';
+import { splitCc1, toolchainFolders } from '../driver/cc1.ts';
+import { ARCH_FLAGS, ARCH_OPTIONS, allOptions, listingIn, succeeded, withHeaders, wrapperOf } from './headers-alone.ts';
+import { faultInText } from './own-header.ts';
 import { includeLines, sharedOptions } from './preamble.ts';
+import { firstDifference, TO_TEXT } from './same-code.ts';
 
 /** The SDKs whose headers the tests compare with plain clang, so that users needn't wait for it. */
 export const TRIED: { clang: number; versionIn: string; version: RegExp; headers: string[] }[] = [
@@ -42,17 +37,17 @@ const OWN_OPTIONS = [
 ];
 const OWN_FLAGS =
   /^-(?:[IW].|O|w$|v$|pedantic|vectorize-|pic-is-pie|mframe-pointer|fmessage-length|f(?:no-)?(?:unroll-loops|(?:function|data)-sections|(?:color|caret)-diagnostics|diagnostics-|show-)|f\w+-(?:prefix-map|compilation-dir)=)/;
-const ARCH_OPTIONS = ['-target-cpu', '-target-feature', '-aux-target-cpu', '-aux-target-feature', '-tune-cpu'];
-const ARCH_FLAGS = /^-D__CUDA_ARCH_LIST__=/;
+
+/** A header without its source has these warnings, which `-Werror` must not make errors. */
+const ALONE = ['unused', 'unused-template', 'unused-member-function', 'undefined-internal', 'undefined-inline'].map(
+  (name) => `-Wno-${name}`,
+);
 
 interface Verdict {
   faithful: boolean;
   /** The options under which the headers had errors. */
   failedWith?: string[];
 }
-
-/** The guard was killed, crashed or couldn't read or write a file. It is thrown, so that nothing is remembered. */
-export class NoVerdict extends Error {}
 
 /** Whether the SDK's headers in a prefix may be precompiled. `job` is a device compile, if there is one. */
 export async function passesGuard(
@@ -61,7 +56,7 @@ export async function passesGuard(
   clang: number,
   reader: Reader,
 ): Promise<boolean> {
-  const forced = valuesOf(job.args, '-include').filter((name) => FORCED_WRAPPER.test(name));
+  const forced = wrapperOf(job);
   const headers = prefix.filter((name) => !isStandardHeader(name));
   const { system } = includePathOf(job.args);
   const wasTried = (name: string): Promise<boolean> =>
@@ -80,7 +75,10 @@ export async function passesGuard(
   const judge = (keyed: string[]): Promise<Verdict> =>
     reader.remember(
       ['preamble verdict', identity, job.env, splitCc1(job).language, keyed, forced, headers],
-      (reader) => compareBothWays(job, options, forced, headers, reader),
+      async (reader) => {
+        const { failedWith, differs } = await compareBothWays(job, options, headers, undefined, reader);
+        return { faithful: !failedWith && !differs, failedWith };
+      },
       { shared: true },
     );
   const { faithful, failedWith = options } = await judge(without(options, ARCH_OPTIONS, ARCH_FLAGS));
@@ -88,10 +86,57 @@ export async function passesGuard(
   return failedWith.join() === options.join() ? faithful : (await judge(options)).faithful;
 }
 
+/** What the guard found out about a header of the project. */
+export interface OwnVerdict {
+  /** Why it is not precompiled. Empty if it has errors, which the compile of its source will show. */
+  fault?: string | undefined;
+  /** The project's files in it. */
+  read: string[];
+}
+
+/** The guard for a header of the project, after the toolchain's that its source starts with, and with all its flags. */
+export async function guardOwnHeader(
+  job: Job,
+  headers: readonly string[],
+  own: string,
+  reader: Reader,
+): Promise<OwnVerdict> {
+  const options = allOptions(job);
+  const identity = await toolIdentity(job.tool, job.env, reader);
+  const keyed = without(options, [], ARCH_FLAGS);
+  return reader.remember(
+    ['header verdict', identity, job.env, splitCc1(job).language, keyed, wrapperOf(job), headers, own],
+    async (reader) => {
+      const { failedWith, differs, warning, read } = await compareBothWays(
+        job,
+        [...options, ...ALONE],
+        headers,
+        own,
+        reader,
+      );
+      const inProject = read.filter((path) => !isWithin(path, toolchainFolders(job.args)));
+      const fault =
+        faultInText(own, inProject, reader) ??
+        (failedWith && '') ??
+        (differs && `it compiles differently when precompiled: see ${differs}`) ??
+        (warning && `it warns differently when precompiled: ${warning}`);
+      return { fault, read: inProject };
+    },
+  );
+}
+
 /** Leaves out what is a project's own, so that it neither splits the verdict nor sways it. */
 function guardOptions(job: Job): string[] {
   const options = without(sharedOptions(job), OWN_OPTIONS, OWN_FLAGS);
   return [...options.filter((arg) => typeof arg === 'string'), '-O2', '-ferror-limit', '0'];
+}
+
+interface Comparison extends Pick<Verdict, 'failedWith'> {
+  /** A definition that is not the same both ways. */
+  differs?: string | undefined;
+  /** A warning that only one way gives. */
+  warning?: string | undefined;
+  read: string[];
 }
 
 /**
@@ -101,51 +146,32 @@ function guardOptions(job: Job): string[] {
 function compareBothWays(
   job: Job,
   options: string[],
-  forced: readonly string[],
   headers: readonly string[],
+  own: string | undefined,
   reader: Reader,
-): Promise<Verdict> {
-  const env = job.env ?? {};
-  const including = forced.flatMap((name) => ['-include', name]);
-  return inPrivateFolder(async (folder) => {
-    const source = `${folder}/prefix.h`;
+): Promise<Comparison> {
+  return withHeaders(job, options, headers, own, reader, async ({ folder, including, compile, note }) => {
     const pch = `${folder}/prefix.pch`;
-    writeFileSync(source, includeLines(headers));
-    const argsWith = (...args: string[]): string[] => [...options, ...args, '-x', splitCc1(job).language, source];
-    const compile = (...args: string[]): Promise<Outcome> => reader.run([job.tool, ...argsWith(...args)], { env });
-    const toText = ['-emit-llvm', '-disable-llvm-passes', '-o', '-'];
-
-    const [plain, made] = await Promise.all([
-      compile(...including, ...toText),
-      compile(...including, '-emit-pch', '-o', pch, '-dependency-file', '-', '-MT', 'x', '-sys-header-deps'),
-    ]);
+    const making = ['-emit-pch', '-o', pch, ...listingIn(`${folder}/d`)];
+    const before = [...including, '-include', `${folder}/before.h`];
+    writeFileSync(`${folder}/before.h`, includeLines(headers));
+    const [plain, made] = await Promise.all(
+      own
+        ? [compile([...before, '-include', own, ...TO_TEXT]), compile([...before, ...making], own)]
+        : [compile([...including, ...TO_TEXT]), compile([...including, '-fpch-instantiate-templates', ...making])],
+    );
     const compiled = [plain, made].map(succeeded).every(Boolean);
-    const read = parseDepfile(made.stdout).filter((path) => path !== source);
-    const args = argsWith(...including);
-    const search = includePathOf(args);
-    for (const name of headers) lookUp(name, search.angled, reader);
-    await traceCompile({ args, env, search, read, family: 'clang' }, reader);
-    if (!compiled) return { faithful: false, failedWith: options };
+    const read = await note(`${folder}/d`);
+    if (!compiled) return { failedWith: options, read };
 
-    const precompiled = await compile('-include-pch', pch, ...toText);
-    if (!succeeded(precompiled)) return { faithful: false, failedWith: options };
-    return { faithful: definitionsIn(plain.stdout) === definitionsIn(precompiled.stdout) };
+    const precompiled = await compile(['-include-pch', pch, ...TO_TEXT]);
+    if (!succeeded(precompiled)) return { failedWith: options, read };
+    const [expected, given] = [warningsIn(plain.stderr), warningsIn(made.stderr + precompiled.stderr)];
+    const warning = [...expected, ...given].find((text) => !expected.includes(text) || !given.includes(text));
+    return { differs: firstDifference(precompiled.stdout, plain.stdout), warning, read };
   });
 }
 
-/** A failure is an answer only if clang read all the code, and found errors in it. */
-function succeeded({ status, signal, stderr }: Outcome): boolean {
-  if (status === 0) return true;
-  if (status === 1 && /:\d+:\d+: error: /.test(stderr) && !/fatal error: /.test(stderr)) return false;
-  const cause = signal ? `was killed by ${signal}` : (/error: .*/.exec(stderr)?.[0] ?? `ended with status ${status}`);
-  throw new NoVerdict(`the check of this SDK's headers did not finish (${cause})`);
-}
-
-/** The names and linkage in some IR, in no particular order. Numbered and private names depend on the order. */
-function definitionsIn(ir: string): string {
-  const definitions = ir.match(/^@[^\s.][^\s]* = (?!private)[a-z_ ]*|^define [^@\n]*@[^(\n]+/gm) ?? [];
-  return definitions
-    .map((line) => line.replace(/\.\d+/g, ''))
-    .sort()
-    .join('\n');
+function warningsIn(stderr: string): string[] {
+  return stripVTControlCharacters(stderr).match(/(?<=warning: ).*/g) ?? [];
 }

@@ -4,7 +4,7 @@ import { Problem, writeAtomically } from '@offload/api/internal';
 import type { Arguments } from '../arguments.ts';
 import { checkArguments } from '../caller.ts';
 import { handOver } from '../hand-over.ts';
-import { absoluteBaseDir } from '../launcher-options.ts';
+import { absoluteBaseDir, absoluteHeaders } from '../launcher-options.ts';
 import { styleFor } from '../style.ts';
 import { askCMake, type CMakeSettings, setCached } from './cmake-script.ts';
 import { TOOLCHAIN_SETTINGS, toolchainScript } from './cmake-toolchains.ts';
@@ -38,7 +38,7 @@ export async function configure(args: Arguments): Promise<number> {
   const settings = askCMake(words, [...names, ...TOOLCHAIN_SETTINGS]);
   // It will refuse the arguments, and say why.
   if (!settings || !existsSync(`${settings.CMAKE_SOURCE_DIR}/CMakeLists.txt`)) return handOver(['cmake', ...words]);
-  const launcher = launcherFor(baseDir ?? folderOfBoth(settings), args.has('preamble'));
+  const launcher = launcherFor(baseDir ?? folderOfBoth(settings), args);
   const script = [...launcherScript(launcher, settings), ...(await toolchainScript(settings, warn))];
   const path = `${settings.CMAKE_BINARY_DIR}/.offload/settings.cmake`;
   writeAtomically(path, `${script.join('\n')}\n`);
@@ -53,11 +53,12 @@ function folderOfBoth({ CMAKE_SOURCE_DIR = '.', CMAKE_BINARY_DIR = '.' }: CMakeS
   return undefined;
 }
 
-function launcherFor(baseDir: string | undefined, preamble: boolean): string[] {
+function launcherFor(baseDir: string | undefined, args: Arguments): string[] {
   const words = [
     ...launcherCommand(),
     ...(baseDir ? ['--base-dir', baseDir] : []),
-    ...(preamble ? ['--preamble'] : []),
+    ...(args.has('preamble') ? ['--preamble'] : []),
+    ...absoluteHeaders(args).flatMap((path) => ['--precompile', path]),
   ];
   const split = words.find((word) => word.includes(';'));
   if (split === undefined) return words;

@@ -6,7 +6,7 @@ import { checkArguments } from '../caller.ts';
 import { EXIT_STATUS } from '../commands/build.ts';
 import { handOver } from '../hand-over.ts';
 import { interruption } from '../interrupt.ts';
-import { absoluteBaseDir, launcherVariables } from '../launcher-options.ts';
+import { absoluteBaseDir, absoluteHeaders, launcherVariables } from '../launcher-options.ts';
 import { textReporter } from '../reporters/text.ts';
 import { styleFor } from '../style.ts';
 import { standInFolder } from './stand-ins.ts';
@@ -18,9 +18,13 @@ export async function wrap(args: Arguments): Promise<number> {
   if (argv.length === 0)
     throw new Problem('offload wrap needs a command', { fix: 'For example: offload wrap make -j' });
   checkArguments(argv);
+  const headers = absoluteHeaders(args);
+  const split = headers.find((path) => path.includes(','));
+  if (split) throw new Problem(`${split} has a comma, which OFFLOAD_PRECOMPILE can't hold`, { where: '--precompile' });
   const env = {
     ...process.env,
     ...launcherVariables(args),
+    ...(headers.length > 0 && { OFFLOAD_PRECOMPILE: headers.join(',') }),
     OFFLOAD_BASE_DIR: absoluteBaseDir(args),
     PATH: [standInFolder(), process.env.PATH ?? []].flat().join(delimiter),
     // Meson puts ccache before each compiler. It would take a stand-in for one, and miss the real one's upgrade.

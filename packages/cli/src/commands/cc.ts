@@ -25,10 +25,11 @@ async function cc(args: Arguments): Promise<number> {
   const call = { words: args.typed, env: { ...process.env } };
   leaveStandIns();
   const env = { ...process.env, ...launcherVariables(args) };
+  const precompile = args.has('precompile') ? args.values('precompile') : undefined;
   const { signal, release } = interruption();
   const report = launcherReporter();
   try {
-    const launched = await launch(argv, { call, env, signal, onEvent: report });
+    const launched = await launch(argv, { call, env, precompile, signal, onEvent: report });
     if ('status' in launched) return launched.status;
     report({ type: 'pass-through', reason: launched.passThrough, command: argv });
   } catch (error) {

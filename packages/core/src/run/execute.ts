@@ -16,7 +16,7 @@ import type { SlotRequest, Slots } from './slots.ts';
 /** Where jobs run. */
 export interface Site {
   root: string;
-  /** Holds the aids, whose files no record may name. */
+  /** No record may name its files. */
   stateDir: string | undefined;
   slots: Slots;
   validator: Validator;
@@ -28,6 +28,8 @@ export interface Execution {
   /** Where its temps lie. The inputs among them are in place. */
   folder: string;
   aidFolder?: string | undefined;
+  /** Goes before what the process prints. */
+  aidSaid?: string | undefined;
   hooks: Hooks;
   /** What its key was made from, to be checked again after the run. */
   declared: Digest[];
@@ -76,7 +78,7 @@ export async function execute(site: Site, execution: Execution): Promise<Execute
 export async function conclude(site: Site, execution: Execution, ended: Ended): Promise<Executed> {
   const { job, folder } = execution;
   const { stdout, stderr, start, ...measured } = ended;
-  const record: JobRecord = { ...emptyRecord(), stdout, stderr };
+  const record: JobRecord = { ...emptyRecord(), stdout, stderr: (execution.aidSaid ?? '') + stderr };
   record.stderr = record.stderr.replaceAll(`${folder}/`, '').replaceAll(`${fromRoot(site.root, folder)}/`, '');
   const complaint = complaintAbout(ended, job, folder);
   if (complaint) record.stderr += `error: ${basename(job.tool)} ${complaint}\n`;
@@ -157,8 +159,9 @@ function complaintAbout({ status, signal, stderr }: Measured, job: Job, folder: 
   return missing && `did not write ${missing}`;
 }
 
-function runOf({ root, stateDir }: Site, { job, folder }: Execution): Run {
-  const own = [folder, stateDir ?? folder].flatMap((path) => [`${path}/`, `${fromRoot(root, path)}/`]);
+function runOf({ root, stateDir }: Site, { job, folder, aidFolder }: Execution): Run {
+  const aids = aidFolder ? dirname(aidFolder) : folder;
+  const own = [folder, aids, stateDir ?? folder].flatMap((path) => [`${path}/`, `${fromRoot(root, path)}/`]);
   const depfile = `${folder}/${job.depfile}`;
   return {
     depfile: isFile(depfile) ? readFileSync(depfile, 'utf8') : '',
@@ -178,7 +181,7 @@ async function addTrace(site: Site, execution: Execution, record: JobRecord): Pr
   record.variables = Object.fromEntries(variables);
   if (found.deferred === 'unknown') record.salt = randomUUID();
   else if (found.deferred?.length) record.salt = digestOfJson(found.deferred.map((path) => reader.fact(path)));
-  record.stderr += found.remark ?? '';
+  record.stderr = (found.reword?.(record.stderr) ?? record.stderr) + (found.remark ?? '');
   record.reads = reader.reads();
   return found.volatile;
 }

@@ -172,6 +172,7 @@ function settings(languages: string[]): Record<string, Schema> {
   return {
     includes: v.optional(list(text)),
     libraries: v.optional(list(library, /\s*,\s*/)),
+    precompile: v.optional(list(text)),
     defines: v.optional(record(macroName, v.optional(macroValue), '{ SIZE: 64, FAST: true }')),
     flags: v.optional(object(Object.fromEntries(['compile', ...languages, 'link'].map((name) => [name, flagList])))),
   };
