@@ -18,6 +18,8 @@ const ALL = [
   'ninja-build',
   'cmake',
   'make',
+  'meson',
+  'libclang-rt-19-dev',
   'git',
   'graphviz',
   'chromium',
@@ -25,6 +27,9 @@ const ALL = [
   'bubblewrap',
   'openssl',
   'strace',
+  'pkg-config',
+  'zlib1g-dev',
+  'libclang-rt-19-dev',
 ];
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));

@@ -112,8 +112,8 @@ test('another checkout gets the same bytes from a remote cache, and no step of n
 });
 
 test('unnamed, nvcc builds when no clang fits', async () => {
-  const box = library(cudaSource(), { compilers: {}, archs: ['compute_80'] });
-  expect((await box.build()).ran).toContain('cicc k.cu compute_80');
+  const box = library(cudaSource(), { compilers: {}, archs: ['sm_100f'] });
+  expect((await box.build()).ran).toContain('cicc k.cu compute_100f');
   expect((await box.offload(['doctor'])).stdout).toMatch(/✓ \S+nvcc builds .*sm_80/);
 });
 

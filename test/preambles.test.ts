@@ -256,6 +256,18 @@ int a() { printf("%s %s ", file(), called()); return late(0) * 0 + chosen(); }`,
     expect(steps).toContain('preamble gfx90a');
   });
 
+  test('may be an option of offload cc, and of offload wrap in any folder', async () => {
+    const compile = [HIP.clang, ...TINY, '--offload-arch=gfx90a', '-I../include', '-c', 'a.hip'];
+    for (const [args, cwd] of [
+      [['cc', '--precompile', '../include/common.h'], 'src'],
+      [['wrap', '--precompile', 'include/common.h', 'env', '-C', 'src'], '.'],
+    ]) {
+      const box = project();
+      await box.offload([...args, ...compile], { cwd, env: { OFFLOAD_LOG: box.path('log') } });
+      expect(box.read('log')).toMatch(/"step":"preamble"/);
+    }
+  });
+
   test('is suggested by explain and the report, for the heavy header alone', async () => {
     const files = {
       'include/common.h': `${COMMON}${'int declared();\n'.repeat(12000)}`,

@@ -145,6 +145,12 @@ describe('with splitKernels', () => {
     expect(box.digests()).toEqual(before);
   });
 
+  test('a profile can turn it on', async () => {
+    const profiles = { dev: { extends: 'relwithdebinfo', splitKernels: true } };
+    const box = project({ a: three() }, { splitKernels: false, profiles });
+    expect(subjects(await box.build(['--profile', 'dev']))).toContain('scale');
+  });
+
   test('a watch follows an edit', async () => {
     const box = project({ a: three({ factor: 3 }) });
     const edited = await box.cleanDigests();

@@ -2,31 +2,54 @@
 import {
   type Arch,
   type BuildOptions,
+  buildProject,
   type CommandExplanation,
   type Config,
   cleanProject,
   explainProject,
+  type InstallOptions,
+  installProject,
   type Launched,
   type LaunchOptions,
   launchCommand,
   OnDemand,
+  type Purpose,
   parseArchs,
+  type Summary,
+  type ToolWatchOptions,
+  watchTool,
 } from '@offload/project';
 import { builtIns } from './built-ins.ts';
 import { platformsOf } from './surroundings.ts';
 
-export { compareArchs, copyAtomically, FOLLOWS, killTree, Problem, strayProcesses } from '@offload/core';
-export { suggest } from '@offload/plugin';
+export { splitResponseFile } from '@offload/cc';
+export {
+  compareArchs,
+  copyAtomically,
+  FOLLOWS,
+  killTree,
+  messageOf,
+  Problem,
+  shortName,
+  strayProcesses,
+  writeAtomically,
+} from '@offload/core';
+export { listed, suggest } from '@offload/plugin';
 export { nodeApiFlags } from '@offload/plugin-addon';
 export {
   CONFIG_NAMES,
   type CommandExplanation,
+  checkFlag,
+  configFolder,
   type Demanded,
   errorEvent,
+  type Installed,
+  type LoadedConfig,
   type OnDemand,
   type PastJob,
 } from '@offload/project';
 export * from './cache.ts';
+export { findCompilerSetup, findNvccOffPath } from './compiler-setup.ts';
 export { examineMachine, examineRemote, type PlatformReport } from './doctor.ts';
 export { type Inspection, inspect } from './inspect.ts';
 export { replayLaunch } from './replay.ts';
@@ -38,8 +61,20 @@ export function launch(argv: readonly string[], options: LaunchOptions): Promise
   return launchCommand(isCache ? argv.slice(1) : argv, options, builtIns);
 }
 
+export function watchBuildTool(options: ToolWatchOptions): Promise<void> {
+  return watchTool(options, builtIns);
+}
+
 export function explainCommands(options: BuildOptions): Promise<CommandExplanation[]> {
   return explainProject(options, builtIns);
+}
+
+export function buildFor(purpose: Purpose, options: BuildOptions): Promise<Summary> {
+  return buildProject(options, builtIns, purpose);
+}
+
+export function install(options: InstallOptions): Promise<Summary> {
+  return installProject(options, builtIns);
 }
 
 export function clean(options: BuildOptions): Promise<number> {

@@ -22,13 +22,18 @@ function realArch(arch: string): string {
   return arch.replace('compute_', 'sm_');
 }
 
+export function withRealArchs(archs: ToolchainRequest['archs']): ToolchainRequest['archs'] {
+  const reals = archs.map((arch) => ({ ...arch, name: realArch(arch.name) }));
+  return [...archs, ...reals.filter((real) => !archs.some(({ name }) => name === real.name))];
+}
+
 /** Clang makes PTX only on its way to a real arch. */
 export function checkVirtualArchs(archs: ToolchainRequest['archs']): void {
   const alone = archs.find(({ name }) => !archs.some((other) => other.name === realArch(name)));
   if (alone)
     throw new Problem(`${alone.name} embeds the PTX of ${realArch(alone.name)}, which is not among the archs`, {
       where: alone.where,
-      fix: `Add ${realArch(alone.name)}.`,
+      fix: `Add ${realArch(alone.name)}, or build with nvcc: compilers: { cuda: 'nvcc' }.`,
     });
 }
 

@@ -2,8 +2,9 @@ import { asBuffer, findPastCaches, resolveCompiler, userPath } from '@offload/cc
 import { findClangs } from '@offload/clang';
 import { isNvcc, nvccToolchain } from '@offload/nvcc';
 import { type Environment, type Kind, type Platform, type Plugin, Problem, type Reader } from '@offload/plugin';
-import { archNames } from './archs.ts';
+import { archNames, withRealArchs } from './archs.ts';
 import { clangForCuda } from './clang.ts';
+import { cudaLibrary } from './library.ts';
 import { installations } from './toolkit.ts';
 
 const cuda: Platform = {
@@ -13,6 +14,15 @@ const cuda: Platform = {
   archs: archNames,
   compilers: async (env, reader) => [...(await findClangs([], env, reader)), ...[findNvcc(env, reader) ?? []].flat()],
   inspect: async (file, inspector) => (await import('./inspect.ts')).inspectCuda(asBuffer(file), inspector),
+
+  async library(request, reader) {
+    const namesNvcc = request.named?.command.split(/\s+/).some(isNvcc);
+    return cudaLibrary(
+      request,
+      request.toolchain ?? (namesNvcc ? await cuda.find(request, reader) : undefined),
+      reader,
+    );
+  },
 
   async find(request, reader) {
     const { named, env } = request;
@@ -27,8 +37,11 @@ const cuda: Platform = {
     const unlessUnfit = (error: unknown): undefined => {
       if (!(error instanceof Problem)) throw error;
     };
+    // PTX alone is more likely a slip than a wish for another compiler, so it doesn't make a clang unfit.
+    const archs = withRealArchs(request.archs);
+    const clang = await clangForCuda({ ...request, archs }, reader, { trustFaults: true }).catch(unlessUnfit);
+    if (clang) return archs.length === request.archs.length ? clang : clangForCuda(request, reader);
     return (
-      (await clangForCuda(request, reader, { trustFaults: true }).catch(unlessUnfit)) ??
       (await nvccToolchain([nvcc], request, reader).catch(unlessUnfit)) ??
       // Neither fits, and clang comes first, so it says why.
       clangForCuda(request, reader)

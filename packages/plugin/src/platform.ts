@@ -1,5 +1,5 @@
 import type { Environment, Plan, Reader } from '@offload/core';
-import type { CompilerCommand } from './driver.ts';
+import type { Compiler, CompilerCommand } from './driver.ts';
 import type { Findings, Inspector } from './inspector.ts';
 
 /** A family of languages and archs, and how to find a compiler for them. */
@@ -12,6 +12,8 @@ export interface Platform {
   /** Present for a platform that builds device code. */
   archs?: ArchNames;
   find(request: ToolchainRequest, reader: Reader): Promise<Toolchain>;
+  /** Finds an entry of `libraries`. A platform for device code gets `NAME` and `NAME:library`, and any other the rest. */
+  library?(request: LibraryRequest, reader: Reader): Promise<LibraryFlags>;
   /** The compilers on this machine that might serve it. `offload doctor` tries each, and tools are sought beside them. */
   compilers?(env: Environment, reader: Reader): Promise<string[]>;
   /** Finds its device code in a built file, for `offload inspect`. */
@@ -55,6 +57,20 @@ export interface ToolchainRequest {
   invoke(command: CompilerCommand): Invocation;
 }
 
+export interface LibraryRequest extends ToolchainRequest {
+  /** Empty for the platform's runtime. */
+  name: string;
+  /** The config key that asked for it. */
+  where: string;
+  /** The platform's toolchain, if the target has one already, and with it the runtime. */
+  toolchain: Toolchain | undefined;
+}
+
+export interface LibraryFlags {
+  compile: readonly string[];
+  link: readonly string[];
+}
+
 /** A compiler's command, and how to open it into jobs. */
 export interface Invocation {
   argv: string[];
@@ -65,6 +81,8 @@ export interface Invocation {
 export interface Toolchain {
   /** Names the SDK and where it is, for `offload doctor`. */
   sdk?: string | undefined;
+  /** For `offload cmake`: the compiler, and the flags that lead it to the SDK. */
+  setup?: { compiler: Compiler; flags: readonly string[] } | undefined;
   archs: readonly string[];
   /** What C and C++ sources need to call the platform's runtime. */
   hostFlags: readonly string[];

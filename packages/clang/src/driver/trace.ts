@@ -17,6 +17,7 @@ import { withPlainIncludeStacks } from '../rewrites/include-stacks.ts';
 import { asPlainlyListed } from '../rewrites/own-header.ts';
 import { foreignHeaderIn } from '../rewrites/preamble.ts';
 import { isCc1 } from './cc1.ts';
+import { SCAN } from './spirv.ts';
 
 /** The tracer for the jobs of clang's driver. */
 export async function trace(job: Job, run: Run, reader: Reader): Promise<Trace> {
@@ -49,6 +50,9 @@ export async function trace(job: Job, run: Run, reader: Reader): Promise<Trace> 
       read.filter((path) => !isWithin(path, system)),
     );
   }
+  // Its text lacks what only messages and debug information show of the files, such as columns.
+  if (job.step === SCAN && found.deferred !== 'unknown')
+    return { ...found, deferred: [...read, ...(found.deferred ?? [])] };
   const reword = (stderr: string): string => withPlainIncludeStacks(stderr, job, reader);
   return { ...found, reword, remark: foreignHeaderIn(job, read, reader) };
 }

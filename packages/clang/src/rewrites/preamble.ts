@@ -20,6 +20,7 @@ import {
   toolchainFolders,
   withoutDepfile,
 } from '../driver/cc1.ts';
+import { SCAN } from '../driver/spirv.ts';
 import { TRAP_DEPRECATED, TRAP_SPRUNG, trapHostCalls } from './lost-diagnostics.ts';
 import { HERE, MAKING_HERE, USING_HERE } from './own-header.ts';
 import type { Rewritten } from './rewrite.ts';
@@ -41,7 +42,7 @@ const IF_DIFFERENT =
   'Precompiled headers changed what the compiler says or makes. Mend what the plain job reports, or build with --exact.';
 
 export function isOffloadCompile(job: Job): boolean {
-  return isCc1(job) && job.depfile !== undefined && /^(?:hip|cuda)$/.test(splitCc1(job).language);
+  return isCc1(job) && job.step !== SCAN && job.depfile !== undefined && /^(?:hip|cuda)$/.test(splitCc1(job).language);
 }
 
 export function preambleObstacle(job: Job): string | undefined {
