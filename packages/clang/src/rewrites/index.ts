@@ -2,6 +2,7 @@ import { includePathOf } from '@offload/cc';
 import type { DriverCommand, Job, Plan, Reader } from '@offload/plugin';
 import { splitCc1 } from '../driver/cc1.ts';
 import type { Listing } from '../driver/listing.ts';
+import { KERNEL_HOOKS, splitKernels } from '../kernels/index.ts';
 import { BUNDLE, bundleInProcess, writeBundle } from './bundler.ts';
 import { choosePreamble, type PreambleChoice } from './choose-preamble.ts';
 import { replaceSectionInFile } from './elf-section.ts';
@@ -14,12 +15,14 @@ import { applyRewrite, type Rewritten } from './rewrite.ts';
 import { compareCode } from './same-code.ts';
 import { stageDevice } from './staged-device.ts';
 
-export type Wishes = Pick<DriverCommand, 'exact' | 'precompile'>;
+export type Wishes = Pick<DriverCommand, 'exact' | 'precompile' | 'splitKernels'>;
 
 /** The code that rewritten jobs refer to. */
-export const REWRITE_HOOKS: Pick<Plan, 'builtIns' | 'compare'> = {
+export const REWRITE_HOOKS: Pick<Plan, 'builtIns' | 'compare' | 'divide'> = {
+  ...KERNEL_HOOKS,
   compare: compareCode,
   builtIns: {
+    ...KERNEL_HOOKS.builtIns,
     [BUNDLE]: writeBundle,
     [EMBED]: replaceSectionInFile,
     [DIGEST_IR]: digestIr,
@@ -30,7 +33,7 @@ export const REWRITE_HOOKS: Pick<Plan, 'builtIns' | 'compare'> = {
 export async function rewrite(
   jobs: Job[],
   listing: Listing,
-  { exact, precompile = [] }: Wishes,
+  { exact, precompile = [], splitKernels: byKernel }: Wishes,
   reader: Reader,
 ): Promise<{ jobs: Job[]; notes: string[]; warnings: string; volatile?: string | undefined }> {
   const notes = new Set<string>();
@@ -38,6 +41,7 @@ export async function rewrite(
   const bundled = await Promise.all(jobs.map((job) => bundleInProcess(job, reader)));
   const split = applyRewrite('the host split', bundled, splitHost, notes);
   const staged = applyRewrite('the staged device compile', split, (job) => stageDevice(job, jobs), notes);
+  const divided = byKernel ? splitKernels(staged, listing.version ?? 0, exact, notes) : staged;
 
   const choices = new Map<string, PreambleChoice>();
   const none = (reason: string): PreambleChoice => ({ preamble: reason, notes: [], warnings: [] });
@@ -65,7 +69,7 @@ export async function rewrite(
     const { preamble, advice } = (isOffloadCompile(job) && choices.get(choiceId(job))) || {};
     return typeof preamble === 'object' ? usePreamble({ ...job, advice }, preamble) : preamble;
   };
-  const precompiled = applyRewrite('the preamble', staged, withPreamble, notes);
+  const precompiled = applyRewrite('the preamble', divided, withPreamble, notes);
   const rewritten = applyRewrite('the fingerprint', precompiled, addFingerprint, notes);
 
   const all = [...choices.values()];

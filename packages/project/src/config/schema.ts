@@ -173,6 +173,7 @@ function settings(languages: string[]): Record<string, Schema> {
     includes: v.optional(list(text)),
     libraries: v.optional(list(library, /\s*,\s*/)),
     precompile: v.optional(list(text)),
+    splitKernels: v.optional(v.boolean(expected('true or false'))),
     defines: v.optional(record(macroName, v.optional(macroValue), '{ SIZE: 64, FAST: true }')),
     flags: v.optional(object(Object.fromEntries(['compile', ...languages, 'link'].map((name) => [name, flagList])))),
   };

@@ -56,6 +56,7 @@ interface Setup {
   toolchain: Toolchain;
   flags: string[];
   precompile: string[];
+  splitKernels: boolean | undefined;
 }
 
 /** Resolves one target's sources, settings and toolchains, and makes its commands for its kind. */
@@ -182,6 +183,7 @@ export class ResolvedTarget implements Target {
         id,
         flags: setup.flags,
         precompile: setup.precompile,
+        splitKernels: setup.splitKernels,
         rdc,
         arch,
       });
@@ -329,6 +331,7 @@ export class ResolvedTarget implements Target {
         ...compileFlags([{ flags: { compile } }, ...layers], language, this.root),
       ],
       precompile: precompiledHeaders(layers, this.root),
+      splitKernels: layers.findLast((layer) => layer.splitKernels !== undefined)?.splitKernels,
     };
   }
 
