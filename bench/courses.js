@@ -1,5 +1,6 @@
 // The scenarios in which we run beside Ninja with ccache.
 import { basename } from 'node:path';
+import { kernelBesideSort, manyKernels } from './kernel-sources.js';
 import { measure } from './measure.js';
 import { config, heavyFiles, smallFiles, sortFile, stencil } from './sources.js';
 
@@ -69,6 +70,30 @@ export function racesFor(platform) {
       },
     },
   };
+}
+
+/**
+ * Each has `splitKernels`, and comes with the same project without it.
+ * @param {Platform} platform
+ * @returns {(Race & { whole: import('./sources.js').Files })[]}
+ */
+export function kernelRaces({ archs }) {
+  const sources = { 'a kernel beside a sort': kernelBesideSort, '36 kernels': manyKernels };
+  return Object.entries(sources).flatMap(([name, files]) =>
+    [[], ['-g']].map((compile) => ({
+      project: { ...config(archs, { flags: { compile }, splitKernels: true }), ...files() },
+      whole: { ...config(archs, { flags: { compile } }), ...files() },
+      course({ checkout, build }, record) {
+        const title = `${name}${compile.length > 0 ? ', `-g`' : ''}`;
+        record(`Cold, ${title}`, build());
+        checkout.write(files({ kernel: 1 }));
+        record(`Edit one kernel: ${title}`, build());
+        if (compile.length > 0) return;
+        checkout.write(files({ kernel: 1, template: 1 }));
+        record(`Edit what all use: ${title}`, build());
+      },
+    })),
+  );
 }
 
 /**

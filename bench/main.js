@@ -2,7 +2,8 @@
 
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { projectCourse, racesFor, smallCourse } from './courses.js';
+import { offload } from './contenders.js';
+import { kernelRaces, projectCourse, racesFor, smallCourse } from './courses.js';
 import { overhead, scale } from './overhead.js';
 import { runRace, SCCACHE, withCmake, withConfig } from './races.js';
 import { remoteCache } from './remote.js';
@@ -57,6 +58,15 @@ const PARTS = {
   nvcc: () =>
     raceRows(
       generated(PLATFORMS.nvcc, unlessQuick(SCCACHE, '--threads'), values.only?.split(',') ?? ['small', 'sort']),
+    ),
+  kernels: () =>
+    raceRows(
+      run(
+        kernelRaces(PLATFORMS.hip).map(({ project, whole, course }) => [
+          course,
+          [...withConfig(project, []), ['splitKernels: false', () => offload(whole)]],
+        ]),
+      ),
     ),
   launcher() {
     const { hip } = PLATFORMS;
