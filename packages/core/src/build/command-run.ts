@@ -9,16 +9,8 @@ import type { CommandHistory, CommandRecord } from '../store/state.ts';
 import { aidNames } from './aids.ts';
 import { deliver } from './deliver.ts';
 import { type Divided, type Settle, settleDivided } from './division.ts';
-import {
-  type Attempt,
-  type JobContext,
-  type JobOrder,
-  type JobResult,
-  jobId,
-  type Mismatch,
-  rerunJob,
-  settleJob,
-} from './job-run.ts';
+import { type Attempt, type JobContext, type JobOrder, type JobResult, jobId, type Mismatch } from './job-order.ts';
+import { rerunJob, settleJob } from './job-run.ts';
 import { FOLLOWS } from './reason.ts';
 import { newReader } from './scope.ts';
 import { allOrFirstError } from './settle.ts';

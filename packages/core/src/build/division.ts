@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { gistOf, withoutColor } from '../model/diagnostics.ts';
 import type { JobEvent } from '../model/events.ts';
 import type { Job } from '../model/graph.ts';
-import { type JobContext, type JobOrder, type JobResult, labelOf, type Mismatch } from './job-run.ts';
+import { type JobContext, type JobOrder, type JobResult, labelOf, type Mismatch } from './job-order.ts';
 import { FOLLOWS } from './reason.ts';
 import { allOrFirstError } from './settle.ts';
 

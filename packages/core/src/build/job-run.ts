@@ -1,101 +1,26 @@
 import { copyFileSync, mkdirSync, rmSync } from 'node:fs';
-import { type Digest, digestOfJson, shortName, sizeOf } from '../disk/digest.ts';
+import { type Digest, digestOfJson, shortName } from '../disk/digest.ts';
 import { emptyRecord, type Fits, type JobRecord } from '../disk/record.ts';
 import { gistOf, withoutColor } from '../model/diagnostics.ts';
 import type { JobEvent, JobLabel } from '../model/events.ts';
-import {
-  argumentsOf,
-  type Command,
-  type Hooks,
-  type Job,
-  nameOf,
-  tempsReadBy,
-  variablesOf,
-  withFallbacks,
-} from '../model/graph.ts';
+import { argumentsOf, type Job, nameOf, tempsReadBy, variablesOf, withFallbacks } from '../model/graph.ts';
 import { passingTrouble } from '../model/passing-trouble.ts';
 import { dispatch } from '../remote/dispatch.ts';
 import { type Executed, type Execution, execute, tempsMadeBy } from '../run/execute.ts';
 import { aidName, fingerprintKey, hintKey, type KeyParts, keyOf, keyParts } from '../store/key.ts';
-import type { CommandHistory, JobHistory } from '../store/state.ts';
-import type { Aid, AidMaker, Aids } from './aids.ts';
+import type { Aid, AidMaker } from './aids.ts';
 import { differenceFromPlain } from './difference.ts';
+import { FINGERPRINT_PAYS, type Fingerprint, fingerprintPays, keepBy, recallBy } from './fingerprint.ts';
+import { type Attempt, type JobContext, type JobOrder, type JobResult, labelOf } from './job-order.ts';
 import { describeChange, whyRun } from './reason.ts';
 import { newReader, type Scope, siteOf } from './scope.ts';
 import { allOrFirstError } from './settle.ts';
-import type { Temps } from './temps.ts';
-
-/** What all jobs of a build share. */
-export interface JobContext {
-  scope: Scope;
-  aids: Aids;
-  dryRun: boolean;
-  verify: boolean;
-}
-
-export interface JobOrder {
-  command: Command;
-  job: Job;
-  hooks: Hooks;
-  priority: number;
-  /** The ids of the jobs that made its inputs. */
-  after: string[];
-  /** In a dry run, says which input would be made first. */
-  pendingInput?: string | undefined;
-  temps: Pick<Temps, 'folder' | 'has' | 'get' | 'place' | 'makeFolder' | 'give'>;
-  /** The digest of the files that the command's inputs name without holding. */
-  indirect: string;
-  history: Readonly<CommandHistory['jobs']>;
-  /** Gives up the wait for a slot. */
-  waiting: AbortSignal;
-  onJob(event: JobEvent): void;
-}
-
-/** What verifying a job found wrong. */
-export interface Mismatch {
-  job: JobLabel;
-  message: string;
-  fix: string;
-}
-
-/** What one attempt at a job found out, whether or not its result is used. */
-export interface Attempt {
-  job: Job;
-  reads: Digest[];
-  /** The key and the reads of its result, if it has one. `run` is there unless that was a hit. */
-  result?: Pick<JobHistory, 'key' | 'reads' | 'variables'> & { run?: Pick<JobHistory, 'reason' | 'ms' | 'memory'> };
-  volatile?: string | undefined;
-  /** A path that changed while it was read. */
-  unsteady?: string | undefined;
-  mismatches: Mismatch[];
-}
-
-export interface JobResult {
-  /** The one whose result this is: the job that was ordered, or a fallback. */
-  job: Job;
-  event: JobEvent;
-  exitStatus: number;
-  /** Of a job that ran, the outputs lie in the scratch folder. Of a hit, they are still in the cache. */
-  record: JobRecord;
-  attempts: Attempt[];
-}
 
 const USUAL_MEMORY = 256e6;
-/** A job's hint is this, or else the gist of a message that made the quick way useless last time. */
-const FINGERPRINT_PAYS = 'the fingerprint pays';
 const DIFFERS_FROM_CACHE = {
   message: 'the cached result differs from a fresh run',
   fix: 'The fresh result has replaced it. If it differs again, this tool is not repeatable with these flags.',
 };
-
-export function jobId(command: Command, job: Job): string {
-  return `${command.outputs[0]}: ${nameOf(job)}`;
-}
-
-export function labelOf(command: Command, job: Job): JobLabel {
-  const { arch, step, subject } = job;
-  return { id: jobId(command, job), target: command.target, source: command.source, arch, step, subject };
-}
 
 /** Finds a job's result in the cache, or runs it. */
 export function settleJob(context: JobContext, order: JobOrder): Promise<JobResult> {
@@ -105,17 +30,6 @@ export function settleJob(context: JobContext, order: JobOrder): Promise<JobResu
 /** For a hit whose blob was evicted or damaged. Running the job again also mends the cache. */
 export function rerunJob(context: JobContext, order: JobOrder): Promise<JobResult> {
   return new JobRun(context, order).rerun();
-}
-
-/** A run of a job's fingerprint. */
-interface Fingerprint {
-  job: Job;
-  record: JobRecord;
-  reads: Digest[];
-  /** The key of the job that it stands for. */
-  parts: KeyParts;
-  /** Where that job's outputs are kept for this fingerprint. */
-  key: Digest;
 }
 
 type Details = Pick<JobEvent, 'reason' | 'ms' | 'command' | 'remote'>;
@@ -246,35 +160,19 @@ class JobRun {
     return { job, parts, record, reads, key: fingerprintKey(parts, this.#order.command.source, record.outputs[0]) };
   }
 
-  /** The outputs are those of an earlier run. What was read and said is the fingerprint's, and so up to date. */
-  #restoreBy({ job, parts, record, key }: Fingerprint): JobResult | undefined {
-    const { machine, checkout } = this.#scope;
-    const earlier = machine.cache.recall(key, checkout.validator, () => true);
-    const outputs = this.#job.outputs.flatMap(
-      (name, index) => record.outputs[job.outputs.indexOf(name)] ?? earlier?.outputs[index] ?? [],
-    );
-    if (outputs.length < this.#job.outputs.length) return undefined;
-    const hit = { ...record, outputs };
-    machine.cache.keep(keyOf(parts), checkout.validator, hit);
-    machine.cache.share(keyOf(parts), hit);
+  #restoreBy(print: Fingerprint): JobResult | undefined {
+    const hit = recallBy(this.#scope, this.#job, print);
+    if (!hit) return undefined;
     this.#attempt.reads.push(...hit.reads);
-    this.#attempt.result = { key: parts, reads: hit.reads, variables: hit.variables };
+    this.#attempt.result = { key: print.parts, reads: hit.reads, variables: hit.variables };
     return this.#finish('cached', hit, { ms: 0 });
   }
 
   async #keepByFingerprint(parts: KeyParts, record: JobRecord, taken: Fingerprint | undefined): Promise<void> {
-    const { machine, checkout } = this.#scope;
-    const [output] = record.outputs;
-    if (!this.#job.fingerprint || !output || !machine.cache.store || this.#attempt.volatile) return;
-    const pays = sizeOf(output.digest) >= this.#job.fingerprint.fromBytes;
+    if (!this.#job.fingerprint || !this.#scope.machine.cache.store || this.#attempt.volatile) return;
+    const pays = fingerprintPays(this.#job, record);
     const print = taken ?? (pays ? await this.#takeFingerprint('so that a later edit can keep its code') : undefined);
-    // What only this job says has a position in the source, which the fingerprint doesn't hold.
-    const agrees = print?.record.stderr === record.stderr && print.record.stdout === record.stdout;
-    if (agrees && !checkout.validator.firstChange([...print.reads, ...this.#attempt.reads]))
-      machine.cache.keep(print.key, checkout.validator, { ...emptyRecord(), outputs: record.outputs });
-    const saidByBoth = new Set(print?.record.stderr.split('\n'));
-    const saidAlone = print ? record.stderr.split('\n').filter((line) => !saidByBoth.has(line)) : [];
-    machine.cache.saveHint(hintKey(parts), pays && agrees ? FINGERPRINT_PAYS : gistOf(saidAlone.join('\n')));
+    keepBy(this.#scope, print, { job: this.#job, parts, record, reads: this.#attempt.reads });
   }
 
   /** Runs the last fallback in a folder of its own. Nothing of that run is used or kept. */

@@ -5,7 +5,7 @@ import type { Request } from '../model/request.ts';
 import type { CommandRecord } from '../store/state.ts';
 import type { CommandGraph } from './command-graph.ts';
 import { Estimate } from './estimate.ts';
-import type { Mismatch } from './job-run.ts';
+import type { Mismatch } from './job-order.ts';
 
 export function noJobs(): JobCounts {
   return { ran: 0, remoteRuns: 0, cached: 0, remoteHits: 0, upToDate: 0, failed: 0, planned: 0, mismatched: 0 };
