@@ -85,6 +85,7 @@ function digestHead([textFile = '', finalFile = '', ...folders]: readonly string
 /** The definitions that stand in system headers. What such a macro expands to gives no warnings. */
 function systemMacros(lines: readonly string[], texts: ReadonlyMap<string, string>): Set<string> {
   const [files, definitions] = [new Set<string>(), new Set<string>()];
+  const marked = new Set([...texts].flatMap(([file, text]) => (text.includes('system_header') ? file : [])));
   let current = '';
   for (const line of lines) {
     if (line.startsWith('#define ') && files.has(current)) definitions.add(line.trimEnd());
@@ -92,7 +93,7 @@ function systemMacros(lines: readonly string[], texts: ReadonlyMap<string, strin
     if (file === undefined) continue;
     current = file;
     // The flag also marks what a system header's macro expands to in another file.
-    if (flags.includes('3') && (flags.includes('1') || texts.get(file)?.includes('system_header'))) files.add(file);
+    if (flags.includes('3') && (flags.includes('1') || marked.has(file))) files.add(file);
   }
   return definitions;
 }
