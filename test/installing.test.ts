@@ -105,6 +105,15 @@ test("an archive's .pc file gives all that a link needs, and the user's text as 
   expect(await offload(box, ['run'], { cwd: '../user', env })).toBe(`1 ${JSON.parse(`"${text}"`)}\n`);
 });
 
+test('a file of any name is installed if a public header includes it', async () => {
+  const box = plainProject(
+    { 'api/a.h': '#include "ops.def"', 'api/ops.def': '', 'api/notes.txt': '' },
+    { targets: { api: { kind: 'headers', public: { includes: ['api'] }, install: true } } },
+  );
+  await offload(box, ['install', 'api', '--prefix', '../stage']);
+  expect(filesIn(box, '../stage/include')).toEqual(['a.h', 'ops.def']);
+});
+
 test('a clash is refused before anything is written', async () => {
   const headers = (folder) => ({ kind: 'headers', public: { includes: [folder] }, install: true });
   const box = plainProject(

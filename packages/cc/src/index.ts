@@ -1,4 +1,5 @@
 export * from './command/args.ts';
+export * from './command/base-dir.ts';
 export * from './command/compiler.ts';
 export * from './command/environment.ts';
 export * from './command/first-bytes.ts';

@@ -1,6 +1,6 @@
 import type { Kind } from '@offload/plugin';
 
-const SETTINGS = ['includes', 'defines', 'flags', 'libraries'];
+const SETTINGS = ['includes', 'defines', 'flags', 'libraries', 'precompile', 'splitKernels'];
 
 export const headers: Kind = {
   sourcesOptional: true,

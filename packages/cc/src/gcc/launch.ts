@@ -2,9 +2,10 @@ import { readFileSync } from 'node:fs';
 import { basename, extname } from 'node:path';
 import { type LaunchedCommand, type OpenedCommand, type PassThrough, type Reader, under } from '@offload/plugin';
 import { findFlag, lastValue, without } from '../command/args.ts';
+import { callersSpelling, withRelativePaths } from '../command/base-dir.ts';
 import { characterSet, driverEnv, processorFor, variableWithSideEffect } from '../command/environment.ts';
 import { firstBytes } from '../command/first-bytes.ts';
-import { isConfigureProbe, isWritable, withRelativePaths } from '../command/launched.ts';
+import { isConfigureProbe, isWritable } from '../command/launched.ts';
 import { expandResponseFiles } from '../command/response-file.ts';
 import { isIntact } from '../command/text.ts';
 import { escapePath, formatDepfile, parseDepfile } from '../trace/depfile.ts';
@@ -42,7 +43,8 @@ export async function openGccCommand(command: LaunchedCommand, reader: Reader): 
     return { passThrough: 'its source is not a file of C or C++' };
 
   const output = lastValue(args, '-o') ?? `${basename(source, extname(source))}.o`;
-  const depfile = depfileRequest(given, output);
+  const spelling = callersSpelling(given, baseDir, reader.root);
+  const depfile = depfileRequest(given, spelling.target(output));
   if (![output, depfile?.path ?? output].every((path) => isWritable(path, reader)))
     return { passThrough: 'its output is not a file' };
   const { PATH = '', ...keyed } = driverEnv(command.env);
@@ -73,7 +75,10 @@ export async function openGccCommand(command: LaunchedCommand, reader: Reader): 
           const read = parseDepfile(readFileSync(await fetch(DEPFILE), 'utf8'));
           if (!read.every(isIntact)) return { jobs: [], refused: 1, notice: 'the name of a header is not UTF-8' };
           const listed = depfile.system ? read : read.filter(isUsersHeader(source, search, reader.root));
-          return { jobs: [], write: { [depfile.path]: formatDepfile(depfile.targets, listed, depfile.phony) } };
+          return {
+            jobs: [],
+            write: { [depfile.path]: formatDepfile(depfile.targets, listed.flatMap(spelling.files), depfile.phony) },
+          };
         },
       };
     },

@@ -1,6 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { formatDepfile, includePathOf, isIntact, isUsersHeader, parseDepfile, valuesOf } from '@offload/cc';
+import {
+  formatDepfile,
+  includePathOf,
+  isIntact,
+  isUsersHeader,
+  parseDepfile,
+  type Spelling,
+  valuesOf,
+} from '@offload/cc';
 import type { Job, Plan, Reader } from '@offload/plugin';
 import { asPlainlyListed } from '../rewrites/own-header.ts';
 import { isCc1, splitCc1 } from './cc1.ts';
@@ -8,7 +16,7 @@ import { isCc1, splitCc1 } from './cc1.ts';
 type Fetch = (temp: string) => Promise<string>;
 
 /** Writes each depfile that the caller asked for, as the union of what the host and all archs read. */
-export function withDepfiles(plan: Plan, compiles: readonly string[][]): Plan {
+export function withDepfiles(plan: Plan, compiles: readonly string[][], spelling: Spelling): Plan {
   const requests = new Map(
     compiles.flatMap((line) => valuesOf(line, '-dependency-file').map((path) => [path, line] as const)),
   );
@@ -23,7 +31,11 @@ export function withDepfiles(plan: Plan, compiles: readonly string[][]): Plan {
       const isOwn = isUsersHeader(line.at(-1) ?? '', includePathOf(line), reader.root);
       const isWanted = (file: string): boolean => line.includes('-sys-header-deps') || isOwn(file);
       const wanted = read.filter((file) => reader.peek(file) === 'file' && isWanted(file));
-      files[path] = formatDepfile(valuesOf(line, '-MT'), wanted, line.includes('-MP'));
+      files[path] = formatDepfile(
+        valuesOf(line, '-MT').map(spelling.target),
+        wanted.flatMap(spelling.files),
+        line.includes('-MP'),
+      );
     }
     return { jobs: [], write: files };
   }

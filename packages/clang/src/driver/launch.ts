@@ -1,7 +1,9 @@
 import { basename, relative } from 'node:path';
 import {
+  callersSpelling,
   doubtAbout,
   driverEnv,
+  escapePath,
   expandResponseFiles,
   findFlag,
   firstBytes,
@@ -73,8 +75,11 @@ export async function openCommand(options: LaunchedCommand, reader: Reader): Pro
     source: compiles[0]?.at(-1),
     color: compiles.some((line) => line.includes('-fcolor-diagnostics')),
     async plan(reader) {
-      const plan = withDepfiles(await planListing(listing, { ...options, env }, reader), compiles);
-      return linkDepfile ? withLinkDepfile(plan, linkDepfile) : plan;
+      const { target, files } = callersSpelling(expanded, options.baseDir, reader.root);
+      const isDefault = (name: string): boolean => name === escapePath(output) && !findFlag(args, /^-M[TQ]/);
+      const spelling = { files, target: (name: string) => (isDefault(name) ? escapePath(target(output)) : name) };
+      const plan = withDepfiles(await planListing(listing, { ...options, env }, reader), compiles, spelling);
+      return linkDepfile ? withLinkDepfile(plan, { ...linkDepfile, target: target(linkDepfile.target) }) : plan;
     },
     // For any other tool that fails, and for a crash, the driver has words and an exit status of its own.
     speaksForCompiler: (job, exitStatus) => isCc1(job) && exitStatus === 1,

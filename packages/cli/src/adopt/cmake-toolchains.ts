@@ -83,7 +83,7 @@ async function clangScript(language: Language, settings: CMakeSettings, warn: Wa
   const archs = archsFor(language, settings);
   const given = settings[`CMAKE_${language}_FLAGS`] ?? settings[`ENV{${language}FLAGS}`] ?? '';
   const own = given.replace(settings[`OFFLOAD_${language}_FLAGS`] ?? '', '').trim();
-  const ownFolder = `${settings.CMAKE_BINARY_DIR}/.offload/include`;
+  const ownFolder = `${settings.CMAKE_BINARY_DIR}/.offload-cmake/include`;
   const setup = await findCompilerSetup(language.toLowerCase(), {
     named,
     archs,
@@ -136,7 +136,7 @@ include(/usr/lib/${arch}/${config})
 `;
   return [
     'if(CMAKE_VERSION VERSION_LESS 3.28 AND NOT CMAKE_HIP_COMPILER_ROCM_ROOT AND CMAKE_HIP_FLAGS MATCHES "--rocm-path=/usr( |$)")',
-    `  set(CMAKE_HIP_COMPILER_ROCM_ROOT "\${CMAKE_BINARY_DIR}/.offload/rocm" CACHE PATH "Set by offload cmake")`,
+    `  set(CMAKE_HIP_COMPILER_ROCM_ROOT "\${CMAKE_BINARY_DIR}/.offload-cmake/rocm" CACHE PATH "Set by offload cmake")`,
     `  file(WRITE "\${CMAKE_HIP_COMPILER_ROCM_ROOT}/lib/${config}" ${quoted(pointer)})`,
     'endif()',
   ];

@@ -40,7 +40,7 @@ export async function configure(args: Arguments): Promise<number> {
   if (!settings || !existsSync(`${settings.CMAKE_SOURCE_DIR}/CMakeLists.txt`)) return handOver(['cmake', ...words]);
   const launcher = launcherFor(baseDir ?? folderOfBoth(settings), args);
   const script = [...launcherScript(launcher, settings), ...(await toolchainScript(settings, warn))];
-  const path = `${settings.CMAKE_BINARY_DIR}/.offload/settings.cmake`;
+  const path = `${settings.CMAKE_BINARY_DIR}/.offload-cmake/settings.cmake`;
   writeAtomically(path, `${script.join('\n')}\n`);
   return handOver(['cmake', ...words, '-C', path]);
 }

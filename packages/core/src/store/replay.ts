@@ -1,4 +1,4 @@
-import { renameSync, rmSync, statSync } from 'node:fs';
+import { lstatSync, renameSync, rmSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { draftBeside } from '../disk/atomic.ts';
 import type { Digest } from '../disk/digest.ts';
@@ -70,7 +70,7 @@ export function replay<Said>(
 function restore(store: Store, root: string, outputs: Replay<unknown>['outputs']): boolean {
   const paths = outputs.map(({ path }) => under(root, path));
   const isWritable = (path: string): boolean =>
-    statSync(path, { throwIfNoEntry: false })?.isFile() ?? statSync(dirname(path)).isDirectory();
+    lstatSync(path, { throwIfNoEntry: false })?.isFile() ?? statSync(dirname(path)).isDirectory();
   let drafts: string[] = [];
   try {
     if (!paths.every(isWritable)) return false;

@@ -56,7 +56,7 @@ export async function openCommand(command: LaunchedCommand, reader: Reader): Pro
 }
 
 /** Writes the caller's depfile as nvcc does: what the archs read, and then the host. */
-function withDepfile({ plan, options, host }: OpenedNvcc, path: string, output: string): Plan {
+function withDepfile({ plan, options, host, spelling }: OpenedNvcc, path: string, output: string): Plan {
   const passes = plan.jobs.filter((job) => job.step === 'preprocess');
   return {
     ...plan,
@@ -68,9 +68,9 @@ function withDepfile({ plan, options, host }: OpenedNvcc, path: string, output: 
       });
       const read = [...new Set((await Promise.all(lists)).flat())];
       if (!read.every(isIntact)) return { jobs: [], refused: 1, notice: 'the name of a header is not UTF-8' };
-      const files = read.map(escapePath);
+      const files = read.flatMap(spelling.files).map(escapePath);
       const phonies = valuesFor(options, 'MP').length > 0 ? files.slice(1).map((file) => `\n${file}:\n`) : [];
-      const target = valuesFor(options, 'MT').at(-1) ?? output;
+      const target = valuesFor(options, 'MT').at(-1) ?? spelling.target(output);
       return { jobs: [], write: { [path]: `${target} : ${files.join(' \\\n    ')}\n${phonies.join('')}` } };
     },
   };

@@ -1,4 +1,12 @@
-import { gccLink, gccObstacle, type JobEnv, lastValue, workingFolder } from '@offload/cc';
+import {
+  callersSpelling,
+  gccLink,
+  gccObstacle,
+  type JobEnv,
+  lastValue,
+  type Spelling,
+  workingFolder,
+} from '@offload/cc';
 import { type Environment, type Job, type Plan, type Reader, tempsReadBy } from '@offload/plugin';
 import { rewrite, rewriteBuiltIns } from '../rewrites/index.ts';
 import { stepBuiltIns } from './built-ins.ts';
@@ -26,6 +34,7 @@ export interface OpenedNvcc {
   options: NvccOption[];
   steps: Step[];
   depfiles: string[];
+  spelling: Spelling;
   host: HostCompiler;
   plan: Plan;
 }
@@ -93,9 +102,25 @@ export async function openNvcc(command: NvccCommand, reader: Reader): Promise<Op
     options,
     steps,
     depfiles: listed.depfiles,
+    spelling: callersSpelling(
+      preprocessorArgs(listed.steps),
+      baseDir,
+      reader.root,
+      valuesFor(options, 'MT').length > 0,
+    ),
     host,
     plan: link ? await withLink(plan, link, setting, reader) : plan,
   };
+}
+
+/** The paths that a depfile is made from. */
+function preprocessorArgs(steps: readonly Step[]): string[] {
+  const passes = steps.filter(({ kind }) => kind === 'preprocess');
+  // The first forced header is nvcc's own.
+  const given = passes.flatMap(({ args }) =>
+    args.includes('-include') ? args.toSpliced(args.indexOf('-include'), 2) : args,
+  );
+  return [...given, ...finalOutputsOf(steps).flatMap((path) => ['-o', path])];
 }
 
 function obstacleIn(steps: readonly Step[], reader: Reader): string | undefined {

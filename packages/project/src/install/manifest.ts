@@ -6,7 +6,7 @@ import { keyPath } from '../config/key-path.ts';
 import type { Project } from '../targets/project.ts';
 import type { PlannedTarget } from '../targets/target.ts';
 import { pcFile } from './pc-file.ts';
-import { type Header, publicHeaders, withIncluded } from './public-headers.ts';
+import { type Header, publicFiles, withIncluded } from './public-headers.ts';
 
 /** One file of an installation. `path` starts at the prefix. */
 export type Entry = { path: string; target: string } & (
@@ -28,7 +28,7 @@ export async function listFiles(project: Project, destination: string): Promise<
     const own = config.targets[name];
     if (own?.install !== true) continue;
     const headersOf = (layers: readonly Settings[]): Header[] =>
-      publicHeaders(
+      publicFiles(
         layers.flatMap((layer) => layer.includes ?? []),
         reader.root,
         skipped,
@@ -38,7 +38,10 @@ export async function listFiles(project: Project, destination: string): Promise<
       DESCRIBED.includes(kind) ? target.handedOn.settings.filter((layer) => layer !== own.public) : [],
     );
     // A library without headers of its own is declared in those of its deps.
-    const headers = mine.length > 0 ? withIncluded(mine, inherited) : inherited;
+    const first = [mine, inherited]
+      .map((files) => files.filter((file) => file.isEvident))
+      .find(({ length }) => length > 0);
+    const headers = withIncluded(first ?? [], [...inherited, ...mine]);
     if (kind === 'command' && headers.length === 0)
       throw new Problem(`${name} has no public header, and nothing else of a command is installed`, {
         where: `${file}: ${keyPath(['targets', name, 'install'])}`,

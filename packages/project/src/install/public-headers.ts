@@ -7,6 +7,8 @@ export interface Header {
   from: string;
   /** The name that includes it. */
   path: string;
+  /** Its name or its folder says that it is a header. Any other file is one only if a header includes it. */
+  isEvident: boolean;
 }
 
 /** A folder that is named by an absolute path outside the project is somebody else's, and stays where it is. */
@@ -14,13 +16,13 @@ export function isForeign(folder: string, root: string): boolean {
   return isAbsolute(projectPath(root, folder));
 }
 
-/** The headers in some folders. In a folder called `include`, every file is one. */
-export function publicHeaders(folders: readonly string[], root: string, skipped: readonly string[]): Header[] {
+/** The files in some folders of headers. In a folder called `include`, every file is one. */
+export function publicFiles(folders: readonly string[], root: string, skipped: readonly string[]): Header[] {
   return folders.flatMap((given) => {
     const folder = resolve(root, given);
     const names = isForeign(given, root) ? [] : filesBelow(folder, skipped, []);
-    const headers = basename(folder) === 'include' ? names : names.filter((name) => HEADER.test(name));
-    return headers.map((path) => ({ from: `${folder}/${path}`, path }));
+    const isEvident = (name: string): boolean => basename(folder) === 'include' || HEADER.test(name);
+    return names.map((path) => ({ from: `${folder}/${path}`, path, isEvident: isEvident(path) }));
   });
 }
 
