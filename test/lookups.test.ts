@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { sandbox } from './support/index.ts';
 import { launched } from './support/oracle.ts';
+import { watching } from './support/watching.ts';
 
 const COMPILERS = ['clang-19', 'gcc'];
 const MAIN = 'int main() { return V; }\n';
@@ -55,6 +56,22 @@ describe.each(COMPILERS)('with %s', (compiler) => {
       ['touch src/o.h', 2],
     ]);
     expect((await box.build()).ran.length === 0).toBe(isCached);
+  });
+
+  test('a watch sees a header whose name is pasted, below a folder that also holds the build', async () => {
+    const condition = '#define S(x) #x\n#define P(a) S(a.h)\n#if __has_include(P(sub/o))';
+    const source = `${condition}\n#define V 2\n#else\n#define V 1\n#endif\n${MAIN}`;
+    const box = await follow(compiler, { 'src/m.c': source, 'sub/o.h': '' }, { compile: ['-I.'] }, [['true', 2]]);
+    const withHeader = box.digests();
+    box.write({ 'sub/o.h': null });
+    await box.build();
+    const watch = watching(box);
+    const without = box.digests();
+    expect(await watch.settle(without)).toEqual(without);
+    box.write({ 'sub/o.h': '' });
+    expect(await watch.settle(withHeader)).toEqual(withHeader);
+    const { stdout } = await watch.stop();
+    expect(stdout.match(/"type":"summary"/g).length).toBeLessThanOrEqual(3);
   });
 
   test('a header under #pragma once counts twice when its link becomes a copy', async () => {

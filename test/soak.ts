@@ -1,4 +1,4 @@
-// `npm run soak`: a long run of edits, with kills and damage mixed in. SOAK_EDITS and SOAK_SEED change it.
+// `npm run soak`: a long run of edits, with kills and damage mixed in. SOAK_EDITS, SOAK_SEED and SOAK_FROM change it.
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
@@ -9,6 +9,8 @@ import { sandbox } from './support/index.ts';
 import { watching } from './support/watching.ts';
 
 const EDITS = Number(process.env.SOAK_EDITS ?? 3000);
+/** Skips the edits before this one, to come back to a failure. */
+const FROM = Number(process.env.SOAK_FROM ?? 0);
 const SEED = Number(process.env.SOAK_SEED ?? 1);
 /** A round moves among the eight states of three settings, so that it needs few clean builds. */
 const ROUND = 40;
@@ -64,8 +66,9 @@ test(`${EDITS} edits, half of them under a watch, with kills and damage, give no
 
   let [last, before] = [];
   for (const [index, step] of rounds.flatMap(stepsOf).slice(0, EDITS).entries()) {
+    if (index < FROM) continue;
     // Each stretch spans two rounds, so that both ways of building meet new states and old ones.
-    const isWatched = Math.floor((index + ROUND / 2) / ROUND) % 2 === 1;
+    const isWatched = index > FROM && Math.floor((index + ROUND / 2) / ROUND) % 2 === 1;
     if (isWatched && !watch) {
       watch = watching(box);
       expect(await watch.settle(last), `at the start of a watch, before edit ${index}`).toEqual(last);

@@ -72,6 +72,7 @@ export async function traceCompile(compile: Compile, reader: Reader): Promise<Tr
     const askers = probe.asker === undefined && probe.quoted ? read : [probe.asker ?? ''];
     for (const asker of askers) lookups.replay(probe, folderOf(asker));
   }
+  if (unknown) lookups.noteAnyName(ownFiles.map(folderOf));
   noteIdentities([...shared.once, ...own.once], compile, reader);
 
   const clock = env.SOURCE_DATE_EPOCH ? undefined : (own.clock ?? shared.clock);

@@ -2,6 +2,8 @@ import type { Reader } from '@offload/plugin';
 import { type IncludePath, isWithin, noteMiss, pathIn } from './include-path.ts';
 import type { Lookup } from './source-scan.ts';
 
+const MOST_FOLDERS = 1000;
+
 /** Notes the places where a new file would have been found instead of those that one compile read. */
 export class Lookups {
   readonly #search: IncludePath;
@@ -35,6 +37,21 @@ export class Lookups {
     for (const path of paths) {
       for (const [, name] of this.#namesOf(path, folders))
         if (!listed || listed.has(name.split('/', 1)[0] ?? '')) noteMiss(folder, name, reader);
+    }
+  }
+
+  /** For a look-up whose name is unknown. Its job always runs, but a watch must still be woken by the header. */
+  noteAnyName(askers: readonly string[]): void {
+    const { quoted, angled, system } = this.#search;
+    const isOwn = (folder: string): boolean => !(folder.startsWith('/') && system.includes(folder));
+    const folders = new Set([...askers, ...quoted, ...angled].filter(isOwn));
+    for (const folder of folders) {
+      for (const name of this.#reader.list(folder)) {
+        const path = pathIn(folder, name);
+        // What a build writes must not start another.
+        const isSkipped = /^\.|^node_modules$/.test(name) || this.#reader.peek(`${path}/.offload`) !== 'absent';
+        if (!isSkipped && folders.size < MOST_FOLDERS && this.#reader.peek(`${path}/`) === 'other') folders.add(path);
+      }
     }
   }
 

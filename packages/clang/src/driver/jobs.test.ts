@@ -23,7 +23,7 @@ test.each([
     'clang -cc1 -triple x86_64-unknown-linux-gnu -aux-triple amdgpu-amd-amdhsa -emit-obj -foffload-include-binary <k.hipfb> -o host.o -x hip k.hip',
   );
   expect([device, link, bundle, host].map((job) => job.arch)).toEqual([arch, arch, undefined, undefined]);
-  expect([...stageDevice(device), ...splitHost(host)].map((job) => job.step)).toEqual([
+  expect([...stageDevice(device, [device, link, bundle, host]), ...splitHost(host)].map((job) => job.step)).toEqual([
     'parse',
     'codegen',
     'compile',
