@@ -28,6 +28,7 @@ export function smallCourse({ archs, extraArch, extension }) {
  */
 export function racesFor(platform) {
   const { archs, extension, settings } = platform;
+  const small = smallFiles(platform, 13);
   const configured = (more = {}) => config(archs, { ...settings, ...more });
   /** @type {(scenario: string) => Course} */
   const cold =
@@ -35,9 +36,14 @@ export function racesFor(platform) {
     ({ build }, record) =>
       record(scenario, build());
   return {
-    small: { project: { ...configured(), ...smallFiles(platform, 13) }, course: smallCourse(platform) },
+    small: { project: { ...configured(), ...small }, course: smallCourse(platform) },
+    // One header that the tests don't cover has all of them checked, as with any other SDK.
+    guarded: {
+      project: { ...configured(), ...small, 'src/common.h': `${small['src/common.h']}#include <${platform.untried}>\n` },
+      course: cold('Cold, 13 small files, SDK headers checked first'),
+    },
     debug: {
-      project: { ...configured({ flags: { compile: ['-g'] } }), ...smallFiles(platform, 13) },
+      project: { ...configured({ flags: { compile: ['-g'] } }), ...small },
       course: cold('Cold, 13 small files with `-g`'),
     },
     distinct: {

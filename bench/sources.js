@@ -1,6 +1,6 @@
 // The generated projects. Each is a map from a path to its text.
 
-/** @typedef {{ name: string, extension: string, runtime: string, archs: string[], extraArch: string, sortHeader: string, sortCall: string, settings?: object }} Platform */
+/** @typedef {{ name: string, extension: string, runtime: string, untried: string, archs: string[], extraArch: string, sortHeader: string, sortCall: string, settings?: object }} Platform */
 /** @typedef {Record<string, string>} Files */
 
 /** @type {Platform} */
@@ -8,6 +8,7 @@ const hip = {
   name: 'HIP',
   extension: 'hip',
   runtime: 'hip/hip_runtime.h',
+  untried: 'hip/hip_vector_types.h',
   archs: ['gfx906', 'gfx90a', 'gfx1030'],
   extraArch: 'gfx908',
   sortHeader: 'rocprim/rocprim.hpp',
@@ -18,6 +19,7 @@ const cuda = {
   name: 'CUDA',
   extension: 'cu',
   runtime: 'cuda_runtime.h',
+  untried: 'device_launch_parameters.h',
   archs: ['sm_80', 'sm_86', 'sm_90'],
   extraArch: 'sm_89',
   sortHeader: 'cub/device/device_radix_sort.cuh',
