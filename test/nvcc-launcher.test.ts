@@ -49,6 +49,12 @@ describe("the object is nvcc's", () => {
     expect(started(await compile(box, ONE)).filter((step) => step.startsWith('cicc'))).toHaveLength(2);
   });
 
+  test("and cicc runs once, where the project's header would give it another ID", async () => {
+    const header = '#ifndef __CUDA_ARCH__\nint first() { return 1; }\n#endif';
+    const box = project({ 'k.cu': cudaSource({ top: '#include "own.h"' }), 'own.h': header });
+    expect(started(await compile(box, ONE)).filter((step) => step.startsWith('cicc'))).toHaveLength(1);
+  });
+
   test('for a source whose name has a space and an accent', async () => {
     await sameAsNvcc(project({ 'a b/é k.cu': cudaSource() }), [...ONE, '-lineinfo', '-c', 'a b/é k.cu'], ['é k.o']);
   });

@@ -1,7 +1,9 @@
 import { dirname } from 'node:path';
 import {
   exploreCompile,
+  type FoundPrefix,
   filesCompiled,
+  findPrefix,
   Gcc,
   type IncludePath,
   includePathOf,
@@ -54,6 +56,12 @@ export function searchOf(job: Job, { searchOptions }: HostCompiler): IncludePath
 export function sourceOf({ args }: Job): string | undefined {
   const input = args[args.lastIndexOf('-o') - 1];
   return typeof input === 'string' ? input : undefined;
+}
+
+/** The includes that a preprocessor run's source starts with. */
+export function prefixOf(job: Job, host: HostCompiler, reader: Reader): FoundPrefix {
+  const builtIn = [...host.toolkitFolders, ...includePathOf(host.searchOptions['c++'] ?? []).system];
+  return findPrefix(sourceOf(job) ?? '', searchOf(job, host), builtIn, reader);
 }
 
 export function hooksFor(host: HostCompiler): Required<Pick<Plan, 'trace' | 'explore'>> {

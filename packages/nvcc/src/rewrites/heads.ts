@@ -1,6 +1,6 @@
-import { findPrefix, gccDepfileArgs, includePathOf, textOf, valuesOf } from '@offload/cc';
+import { gccDepfileArgs, textOf, valuesOf } from '@offload/cc';
 import type { Arg, Job, Reader } from '@offload/plugin';
-import { type HostCompiler, searchOf, sourceOf } from '../driver/trace.ts';
+import { type HostCompiler, prefixOf, searchOf } from '../driver/trace.ts';
 import { unusualFlag } from './allowed.ts';
 import { DIGEST_HEAD, HEAD, JOIN_HEAD } from './head-text.ts';
 
@@ -20,11 +20,9 @@ export function reuseHeads(jobs: Job[], host: HostCompiler, reader: Reader): Job
 
 function withHead(job: Job, host: HostCompiler, reader: Reader): Job {
   const search = searchOf(job, host);
-  const source = sourceOf(job) ?? '';
-  const builtIn = [...host.toolkitFolders, ...includePathOf(host.searchOptions['c++'] ?? []).system];
   // A header that the user forces in comes before the source's own includes, and may define anything.
   const isForced = job.args.filter((arg) => typeof arg === 'string' && arg.startsWith('-include')).length > 1;
-  const found = isForced ? undefined : findPrefix(source, search, builtIn, reader);
+  const found = isForced ? undefined : prefixOf(job, host, reader);
   const isDefined = (guard: string): boolean => textOf(job.args).some((arg) => arg.includes(guard));
   const prefix = found && !found.guards.some(isDefined) ? found : { headers: [], guards: [] };
   const end = prefix.headers.findIndex((name) => UNGUARDED.includes(name));

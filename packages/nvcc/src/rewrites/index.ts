@@ -1,5 +1,5 @@
 import type { Job, Plan, Reader } from '@offload/plugin';
-import type { HostCompiler } from '../driver/trace.ts';
+import { type HostCompiler, prefixOf } from '../driver/trace.ts';
 import { headBuiltIns } from './head-text.ts';
 import { reuseHeads } from './heads.ts';
 import { splitBuiltIns, splitHost } from './host-split.ts';
@@ -36,5 +36,9 @@ export function rewrite(listed: Job[], facts: ToolkitFacts, reader: Reader): Pic
     if (typeof result === 'string') notes.push(`${name} is off: ${result}`);
     else jobs = result;
   }
-  return { jobs: startBesideHost(jobs), notes };
+  // Within a project's own header, cicc often settles on another module ID than the host's, and would run twice.
+  const hasOwnHeader = listed.some(
+    (job) => job.step === 'preprocess' && prefixOf(job, facts.host, reader).open.length > 0,
+  );
+  return { jobs: hasOwnHeader ? jobs : startBesideHost(jobs), notes };
 }
