@@ -39,7 +39,11 @@ export function racesFor(platform) {
     small: { project: { ...configured(), ...small }, course: smallCourse(platform) },
     // One header that the tests don't cover has all of them checked, as with any other SDK.
     guarded: {
-      project: { ...configured(), ...small, 'src/common.h': `${small['src/common.h']}#include <${platform.untried}>\n` },
+      project: {
+        ...configured(),
+        ...small,
+        'src/common.h': `${small['src/common.h']}#include <${platform.untried}>\n`,
+      },
       course: cold('Cold, 13 small files, SDK headers checked first'),
     },
     debug: {
