@@ -44,15 +44,11 @@ describe("the object is nvcc's", () => {
     await compile(box, [...TWO, '--extended-lambda', '-frandom-seed=1', '-Xcompiler', '-ffunction-sections']);
   });
 
-  test('where the archs and the host give the module different IDs', async () => {
-    const box = project({ 'k.cu': cudaSource({ top: '#ifndef __CUDA_ARCH__\nint first() { return 1; }\n#endif' }) });
-    expect(started(await compile(box, ONE)).filter((step) => step.startsWith('cicc'))).toHaveLength(2);
-  });
-
-  test("and cicc runs once, where the project's header would give it another ID", async () => {
-    const header = '#ifndef __CUDA_ARCH__\nint first() { return 1; }\n#endif';
-    const box = project({ 'k.cu': cudaSource({ top: '#include "own.h"' }), 'own.h': header });
-    expect(started(await compile(box, ONE)).filter((step) => step.startsWith('cicc'))).toHaveLength(1);
+  test('where the first definition is for the host alone', async () => {
+    await compile(
+      project({ 'k.cu': cudaSource({ top: '#ifndef __CUDA_ARCH__\nint first() { return 1; }\n#endif' }) }),
+      ONE,
+    );
   });
 
   test('for a source whose name has a space and an accent', async () => {
@@ -171,31 +167,6 @@ describe('what runs again', () => {
     expect(started(await build('b/deeper'))).toEqual([]);
     expect(box.digest('b/deeper/build/k.o')).toBe(box.digest('a/build/k.o'));
     expect(box.read('a/build/k.o')).not.toMatch(/offload-test|\/proc\/self/);
-  });
-});
-
-describe('the headers that a source starts with', () => {
-  const heads = ({ jobs }) => jobs.filter(({ step }) => step === 'headers').length;
-  const passes = ({ jobs }) => jobs.filter(({ step }) => step === 'preprocess').length;
-
-  test('are preprocessed once for all sources, with #pragma once and all', async () => {
-    const top = '#include <cub/util_macro.cuh>\n#include "mine.h"';
-    const files = { 'mine.h': '#define MINE 1\n#include <cub/util_macro.cuh>\n#include <cub/util_arch.cuh>\n' };
-    const box = project({
-      ...files,
-      'k.cu': cudaSource({ top }),
-      'other.cu': cudaSource({ top, host: 'CUB_VERSION' }),
-    });
-    expect(heads(await run(box, ONE))).toBe(4);
-    const other = await sameAsNvcc(box, [...ONE, '-c', 'other.cu'], ['other.o']);
-    expect([heads(other), passes(other)]).toEqual([0, 2]);
-  });
-
-  test('are not taken from behind a guard that is defined already', async () => {
-    const header = '#ifndef MINE_H\n#define MINE_H\n#include <vector>\n#endif';
-    const top = '#include "mine.h"\n#ifdef _GLIBCXX_VECTOR\n#error\n#endif';
-    const box = project({ 'mine.h': header, 'k.cu': cudaSource({ top }) });
-    expect((await compile(box, [...ONE, '-DMINE_H'])).status).toBe(0);
   });
 });
 

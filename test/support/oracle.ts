@@ -19,6 +19,7 @@ export async function launched(box, argv, { env, ...options } = {}) {
   const passedThrough = events.find((event) => event.type === 'pass-through')?.reason;
   return {
     ...result,
+    events,
     jobs,
     passedThrough,
     steps: ran.map(({ step, arch }) => (arch ? `${step} ${arch}` : step)).sort(),

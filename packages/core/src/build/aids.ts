@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { writeAtomically } from '../disk/atomic.ts';
-import type { Digest } from '../disk/digest.ts';
+import { type Digest, digestOfJson } from '../disk/digest.ts';
 import { readSealed, seal } from '../disk/sealed.ts';
 import type { Facts } from '../disk/validator.ts';
 import type { Hooks, Job } from '../model/graph.ts';
@@ -20,6 +20,8 @@ export interface Aid {
   reads: Digest[];
   /** Why it is not used: it failed, or printed something that it may not. */
   objection: string;
+  /** It is not worth making, whatever the disk holds. */
+  isPutOff?: true;
   /** What it printed, if it speaks first. */
   said?: string | undefined;
   /** Why another try may go differently, so that nothing which follows from this one may be kept. */
@@ -47,6 +49,8 @@ interface Shelf {
   folder: string;
   portable: boolean;
 }
+
+const PUT_OFF: Aid = { folder: '', reads: [], objection: 'it would not pay', isPutOff: true, isLost: () => false };
 
 /** The names of a job's aid and of those below it. */
 export function aidNames({ aid }: Job, root: string): string[] {
@@ -83,9 +87,24 @@ export class Aids {
     this.#distrust = distrust;
   }
 
-  ensure(job: Job, maker: AidMaker): Promise<Aid> {
-    const { root, stateDir } = this.#scope.checkout;
-    return this.#once(aidName(job, root), async () => {
+  async ensure(job: Job, maker: AidMaker): Promise<Aid> {
+    const { cache } = this.#scope.machine;
+    const name = aidName(job, this.#scope.checkout.root);
+    if (!job.paysFromUse) return this.#ensure(name, job, maker);
+
+    const tally = digestOfJson(['uses', name]);
+    const uses = Math.min(Number(cache.hint(tally)) + 1, job.paysFromUse);
+    if (Number.isNaN(uses)) return PUT_OFF;
+    cache.saveHint(tally, String(uses));
+    if (uses < job.paysFromUse) return PUT_OFF;
+    const aid = await this.#ensure(name, job, maker);
+    if (aid.objection && !aid.volatile) cache.saveHint(tally, 'it is of no use');
+    return aid;
+  }
+
+  #ensure(name: string, job: Job, maker: AidMaker): Promise<Aid> {
+    const { stateDir } = this.#scope.checkout;
+    return this.#once(name, async () => {
       const cached = await this.#fromCache(job, maker).catch((error: unknown) => {
         if (error instanceof Error && 'syscall' in error) return undefined;
         throw error;

@@ -8,8 +8,17 @@ import { remainingPaths } from '../run/scheduler.ts';
 import type { CommandHistory, CommandRecord } from '../store/state.ts';
 import { aidNames } from './aids.ts';
 import { deliver } from './deliver.ts';
-import { type Divided, type Settle, settleDivided } from './division.ts';
-import { type Attempt, type JobContext, type JobOrder, type JobResult, jobId, type Mismatch } from './job-order.ts';
+import { type Divided, settleDivided } from './division.ts';
+import { type Settling, settleGuessing, startSettling } from './guess.ts';
+import {
+  type Attempt,
+  type JobContext,
+  type JobOrder,
+  type JobResult,
+  jobId,
+  type Mismatch,
+  type Settle,
+} from './job-order.ts';
 import { rerunJob, settleJob } from './job-run.ts';
 import { FOLLOWS } from './reason.ts';
 import { newReader } from './scope.ts';
@@ -188,8 +197,9 @@ class CommandRun {
     const { command, indirect, waiting, observer } = this.#order;
     const hooks: Hooks = Object.assign({}, ...this.#stages);
     const makers = new Map(jobs.flatMap((job, index) => tempsMadeBy(job).map((temp) => [temp, index])));
+    const makersOf = (temps: string[]): number[] => [...new Set(temps.flatMap((temp) => makers.get(temp) ?? []))];
     const tasks = jobs.map((job) => ({
-      after: [...new Set(tempsReadBy(job).flatMap((temp) => makers.get(temp) ?? []))],
+      after: makersOf([...tempsReadBy(job), ...(job.guess ? [job.guess.of] : [])]),
       cost: this.#cost(job),
     }));
     const remaining = remainingPaths(tasks);
@@ -207,16 +217,17 @@ class CommandRun {
     observer.planned(jobs.length);
     for (const { given = {} } of jobs.flatMap(withFallbacks))
       for (const [name, content] of Object.entries(given)) this.#temps.give(name, content);
-    const settling: Promise<JobResult | undefined>[] = [];
+    const settling: Settling[] = [];
 
-    const settle = async (job: Job, index: number): Promise<JobResult | undefined> => {
-      const makers = tasks[index]?.after ?? [];
-      const inputs = await allOrFirstError(makers.map(async (maker) => settling[maker]));
+    const settle = async (job: Job, index: number, onMiss: () => void): Promise<JobResult | undefined> => {
+      const makers = makersOf(tempsReadBy(job));
+      const inputs = await allOrFirstError(makers.map(async (maker) => settling[maker]?.result));
       if (inputs.some((input) => !input || input.event.status === 'failed')) return undefined;
       const follows = inputs.some((input) => input?.event.status === 'planned');
       const order: JobOrder = {
         ...shared,
         job,
+        onMiss,
         priority: this.#order.remaining + (remaining[index] ?? 0) + this.#cost(job),
         after: makers.length > 0 ? makers.flatMap((maker) => ids[maker] ?? []) : earlier,
         pendingInput: follows ? FOLLOWS.pending : this.#pendingReason(),
@@ -226,14 +237,18 @@ class CommandRun {
         this.#divided.set(job, divided);
         ids[index] = divided.result.event.id;
       }
-      const result = divided?.result ?? (await this.#settle(order));
-      if (result.event.status === 'failed') observer.failed();
+      const guessed = job.guess && settling[makersOf([job.guess.of])[0] ?? -1];
+      const result = await (job.guess && guessed
+        ? settleGuessing(this.#context, order, job.guess, guessed, this.#settle)
+        : (divided?.result ?? this.#settle(order)));
+      if (result?.event.status === 'failed') observer.failed();
       return result;
     };
-    for (const [index, job] of jobs.entries()) settling.push(settle(job, index));
+    for (const [index, job] of jobs.entries())
+      settling.push(startSettling(job, (onMiss) => settle(job, index, onMiss)));
 
     // In the plan's order, so that the first failure is the one that the plain command would end with.
-    for (const result of await allOrFirstError(settling)) {
+    for (const result of await allOrFirstError(settling.map(({ result }) => result))) {
       if (!result) continue;
       const { job, record, event, exitStatus } = result;
       this.#printed.push({ ...record, arch: job.arch, failed: event.status === 'failed' });

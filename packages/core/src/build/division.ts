@@ -1,13 +1,17 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { gistOf, withoutColor } from '../model/diagnostics.ts';
-import type { JobEvent } from '../model/events.ts';
 import type { Job } from '../model/graph.ts';
-import { type JobContext, type JobOrder, type JobResult, labelOf, type Mismatch } from './job-order.ts';
+import {
+  type JobContext,
+  type JobOrder,
+  type JobResult,
+  labelOf,
+  type Mismatch,
+  onTrial,
+  type Settle,
+} from './job-order.ts';
 import { FOLLOWS } from './reason.ts';
 import { allOrFirstError } from './settle.ts';
-
-/** Settles one job, and offers its outputs to those that follow. */
-export type Settle = (order: JobOrder) => Promise<JobResult>;
 
 export interface Divided {
   /** Of the job that made the outputs. */
@@ -28,11 +32,9 @@ export async function settleDivided(
 ): Promise<Divided> {
   const { job: whole, hooks, temps } = order;
   const jobs: Job[] = [];
-  // The whole job speaks for a piece that fails.
-  const onJob = (event: JobEvent): void => order.onJob(event.status === 'failed' ? { ...event, status: 'ran' } : event);
   const attempt = (job: Job, after: string[], pendingInput?: string): Promise<JobResult> => {
     jobs.push(job);
-    return settle({ ...order, job, after, pendingInput, onJob });
+    return settle(onTrial({ ...order, job, after, pendingInput }));
   };
   const undivided = async (note: string): Promise<Divided> => ({
     result: await settle(order),

@@ -25,14 +25,19 @@ export interface JobOrder {
   after: string[];
   /** In a dry run, says which input would be made first. */
   pendingInput?: string | undefined;
-  temps: Pick<Temps, 'folder' | 'has' | 'get' | 'place' | 'makeFolder' | 'give'>;
+  temps: Pick<Temps, 'folder' | 'has' | 'get' | 'place' | 'makeFolder' | 'give' | 'copy'>;
   /** The digest of the files that the command's inputs name without holding. */
   indirect: string;
   history: Readonly<CommandHistory['jobs']>;
   /** Gives up the wait for a slot. */
   waiting: AbortSignal;
   onJob(event: JobEvent): void;
+  /** Hears that the job is not a hit, before it runs. */
+  onMiss?: (() => void) | undefined;
 }
+
+/** Settles one job, and offers its outputs to those that follow. */
+export type Settle = (order: JobOrder) => Promise<JobResult>;
 
 /** What verifying a job found wrong. */
 export interface Mismatch {
@@ -61,6 +66,11 @@ export interface JobResult {
   /** Of a job that ran, the outputs lie in the scratch folder. Of a hit, they are still in the cache. */
   record: JobRecord;
   attempts: Attempt[];
+}
+
+/** For a job whose failure is not the command's, since another run will speak for it. */
+export function onTrial(order: JobOrder): JobOrder {
+  return { ...order, onJob: (event) => order.onJob(event.status === 'failed' ? { ...event, status: 'ran' } : event) };
 }
 
 export function jobId(command: Command, job: Job): string {

@@ -1,4 +1,4 @@
-import { copyFileSync, mkdirSync, rmSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { type Digest, digestOfJson, shortName } from '../disk/digest.ts';
 import { emptyRecord, type Fits, type JobRecord } from '../disk/record.ts';
 import { gistOf, withoutColor } from '../model/diagnostics.ts';
@@ -40,6 +40,8 @@ class JobRun {
   readonly #order: JobOrder;
   readonly #job: Job;
   readonly #attempt: Attempt;
+  /** The job's aid, with the temps that it uses, once the job must run. */
+  #aid: Job | undefined;
 
   constructor(context: JobContext, order: JobOrder) {
     this.#context = context;
@@ -67,6 +69,7 @@ class JobRun {
       ? 'to verify it'
       : whyRun(history[nameOf(this.#job)], parts, variablesOf(this.#job), validator, (name) => temps.has(name));
     if (dryRun) return this.#plan(reason);
+    this.#order.onMiss?.();
 
     const { cache } = this.#scope.machine;
     const { fallback, fingerprint } = this.#job;
@@ -79,7 +82,7 @@ class JobRun {
     const executed = await this.#run(reason);
     const { status, record } = executed;
     const details = { reason, ms: executed.ms, remote: executed.remote };
-    if (hit && status === 0 && digestOfJson(hit.outputs) !== digestOfJson(record.outputs))
+    if (hit && !hit.declined && status === 0 && digestOfJson(hit.outputs) !== digestOfJson(record.outputs))
       this.#attempt.mismatches.push({ job: this.#label(this.#job), ...DIFFERS_FROM_CACHE });
     if (fallback && (executed.signal || this.#needsFallback(record))) {
       if (!record.declined) this.#report('ran', details);
@@ -185,14 +188,14 @@ class JobRun {
     mkdirSync(folder);
     for (const name of tempsReadBy(plain).filter((name) => temps.has(name)))
       copyFileSync(await temps.place(name), `${folder}/${name}`);
-    const aid = await this.#aidOf(plain);
+    const aid = await this.#ensure(plain.aid);
 
     const job = this.#label(this.#job);
     const label = { ...job, id: `${job.id} (plain)`, step: 'verify' };
     const executed = await this.#execute(plain, { folder, aidFolder: aid?.folder, declared: [] }, label);
     let message = differenceFromPlain(ours, executed);
     if (!message && ours.status === 0 && ours.record.outputs[0]?.digest !== executed.record.outputs[0]?.digest) {
-      const args = argumentsOf(this.#job, temps.folder, (await this.#aidOf(this.#job))?.folder);
+      const args = argumentsOf(this.#job, temps.folder, (await this.#ensure(this.#aid))?.folder);
       const plainArgs = argumentsOf(plain, folder, aid?.folder);
       message = await hooks.compare?.({ ...this.#job, args }, { ...plain, args: plainArgs }, newReader(this.#scope));
     }
@@ -202,20 +205,27 @@ class JobRun {
     if (message) this.#attempt.mismatches.push({ job, message, fix });
   }
 
-  async #aidOf({ aid }: Job): Promise<Aid | undefined> {
+  async #ensure(aid: Job | undefined): Promise<Aid | undefined> {
     return aid && this.#context.aids.ensure(aid, { run: this.#runAid, trace: this.#order.hooks.trace });
   }
 
   /** Another build may evict the aid, or make it anew, under the job. That gets a second try. */
   async #run(reason: string): Promise<Executed> {
-    const aid = await this.#aidOf(this.#job);
+    this.#aid = this.#job.aid && (await this.#withTemps(this.#job.aid));
+    const aid = await this.#ensure(this.#aid);
     try {
       const executed = await this.#runWith(aid, reason);
       if (!aid?.isLost()) return executed;
     } catch (error) {
       if (!aid?.isLost()) throw error;
     }
-    return this.#runWith(await this.#aidOf(this.#job), reason);
+    return this.#runWith(await this.#ensure(this.#aid), reason);
+  }
+
+  async #withTemps(aid: Job): Promise<Job> {
+    const given = { ...aid.given };
+    for (const name of aid.uses ?? []) given[name] = readFileSync(await this.#order.temps.place(name));
+    return { ...aid, given };
   }
 
   async #runWith(aid: Aid | undefined, reason: string): Promise<Executed> {
@@ -230,7 +240,7 @@ class JobRun {
     if (aid?.objection) {
       const record: JobRecord = { ...emptyRecord(aid.reads), declined: true };
       attempt.volatile = aid.volatile;
-      if (aid.reads.length > 0 && !aid.volatile) this.#keep(parts, record);
+      if ((aid.isPutOff || aid.reads.length > 0) && !aid.volatile) this.#keep(parts, record);
       return { status: 1, ms: 0, memory: 0, record };
     }
     const executed = await this.#execute(job, {
@@ -296,7 +306,8 @@ class JobRun {
     const last = history[nameOf(job)];
     // An aid's remaining path goes through all those above it.
     let { priority } = this.#order;
-    for (let above = this.#job; above !== named && above.aid; above = above.aid) priority += above.aid.effort ?? 0;
+    for (let aid = named === this.#job ? undefined : this.#aid; aid; aid = aid === named ? undefined : aid.aid)
+      priority += aid.effort ?? 0;
     const reads = (): string[] => checkout.validator.paths([...place.declared, ...(last?.reads ?? [])]);
     // A worker wouldn't have the files that an input only names.
     const workers = this.#inputTemps().some((name) => temps.get(name).indirect) ? undefined : machine.workers;
@@ -327,7 +338,8 @@ class JobRun {
   }
 
   #report(status: JobEvent['status'], details: Details): JobEvent {
-    const { aid, advice } = this.#job;
+    const { advice } = this.#job;
+    const aid = this.#aid;
     const after = aid && status === 'ran' ? [...this.#order.after, this.#aidId(aid)] : this.#order.after;
     const event: JobEvent = {
       type: 'job',

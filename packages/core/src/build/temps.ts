@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { digestOf } from '../disk/digest.ts';
 import type { Blob } from '../disk/record.ts';
 
@@ -39,6 +39,11 @@ export class Temps {
     const blob = { digest: digestOf(content), executable: false };
     if (!this.has(name))
       this.set(name, { blob, indirect: '', fetch: () => writeFileSync(`${this.folder}/${name}`, content) });
+  }
+
+  copy(from: string, to: string): void {
+    const fetch = async (): Promise<void> => copyFileSync(await this.place(from), `${this.folder}/${to}`);
+    this.set(to, { blob: this.get(from).blob, indirect: '', fetch });
   }
 
   /** Gives the temp's path, once the file is there. */

@@ -12,6 +12,12 @@ export type Part =
 /** One argument: a part, or several that are joined. */
 export type Arg = Part | Part[];
 
+/** A temp that a job reads, and the output of another job that it is a copy of. */
+export interface Guess {
+  temp: string;
+  of: string;
+}
+
 /** One process, as plain data. Paths are relative to the project's root, where the process runs. */
 export interface Job {
   /** What the job does, in a word or two: `compile`, `link`. */
@@ -32,8 +38,13 @@ export interface Job {
   unkeyedEnv?: Record<string, string>;
   /** Files that the job is known to read. */
   inputs?: string[];
-  /** Temps that it reads although no argument names them. */
+  /** Temps that it reads although no argument names them. An aid is given these from the job that it serves. */
   uses?: string[];
+  /**
+   * For an input that is short and seldom changes. While its maker runs, this job runs beside it with what the input held
+   * last time, and again if that was wrong.
+   */
+  guess?: Guess;
   /** The temps that the job makes. */
   outputs: string[];
   /** Files that the tool insists on writing in place. Their earlier content comes back if it fails. */
@@ -52,6 +63,8 @@ export interface Job {
    * serves each whose folders hold no file that it would have read.
    */
   portableArgs?: Arg[];
+  /** For an aid that costs more than it saves one job: it is made when this many have needed it. The others fall back. */
+  paysFromUse?: number;
   /** For an aid: what it prints is no objection to it, but the start of what each job that uses it prints. */
   speaksFirst?: boolean;
   /**

@@ -53,12 +53,23 @@ function recipeOf(job: Job): unknown {
   const args = job.args.map((arg) =>
     partsOf(arg).map((part) => (typeof part !== 'string' && 'variable' in part ? { variable: part.variable } : part)),
   );
-  const given = Object.entries(job.given ?? {}).map(([name, content]) => [name, digestOf(content)]);
-  const recipe = [job.tool, args, job.outputs, job.writes, given, job.aid && recipeOf(job.aid)];
+  const recipe = [job.tool, args, job.outputs, job.writes, givenDigests(job), job.aid && recipeOf(job.aid)];
   return job.amend || job.inScratch ? [recipe, job.amend, job.inScratch] : recipe;
+}
+
+function givenDigests({ given = {} }: Job): string[][] {
+  return Object.entries(given).map(([name, content]) => [name, digestOf(content)]);
 }
 
 /** An aid's outputs hold the values of its variables, and paths below `root` unless that is empty. Its name covers both. */
 export function aidName(aid: Job, root: string): string {
-  return shortName([root, aid.tool, aid.args, aid.env, aid.given, aid.amend, aid.aid && aidName(aid.aid, root)]);
+  return shortName([
+    root,
+    aid.tool,
+    aid.args,
+    aid.env,
+    givenDigests(aid),
+    aid.amend,
+    aid.aid && aidName(aid.aid, root),
+  ]);
 }

@@ -17,15 +17,14 @@ export function asBytes(name: string): string {
   return Buffer.from(name).toString('latin1');
 }
 
-/** A stub's line markers hold its own name. */
-export function copyStub(from: string, to: string, top = ''): undefined {
-  const [old, name] = [from, to].map((path) => asBytes(`"${basename(path)}"`)) as [string, string];
-  editFile(from, to, (text) => top + text.replaceAll(old, () => name));
-}
-
 export const stepBuiltIns: NonNullable<Plan['builtIns']> = {
-  // The first line keeps the scratch folder out of the name that debug information has for it.
-  [RENAME_STUB]: ([from = '', to = '']) => copyStub(from, to, `#line 1 ${asBytes(JSON.stringify(basename(to)))}\n`),
+  /** A stub's line markers hold its own name. */
+  [RENAME_STUB]([from = '', to = '']) {
+    const [old, name] = [from, to].map((path) => asBytes(`"${basename(path)}"`)) as [string, string];
+    // This keeps the scratch folder out of the name that debug information has for it.
+    const top = `#line 1 ${asBytes(JSON.stringify(basename(to)))}\n`;
+    return editFile(from, to, (text) => top + text.replaceAll(old, () => name));
+  },
 
   /** Takes the scratch folder off a stub's name for itself. */
   [UNPLACE]: ([stub = ''], root) =>

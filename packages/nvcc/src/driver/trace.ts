@@ -49,7 +49,8 @@ function optionsOf(job: Job): string[] {
 
 export function searchOf(job: Job, { searchOptions }: HostCompiler): IncludePath {
   const options = optionsOf(job);
-  return includePathOf([...options, ...(searchOptions[lastValue(options, '-x') ?? ''] ?? [])]);
+  const language = lastValue(options, '-x')?.replace(/-header$/, '') ?? '';
+  return includePathOf([...options, ...(searchOptions[language] ?? [])]);
 }
 
 /** The source of a host job, unless it is a temp. */

@@ -9,7 +9,7 @@ import { withTemps } from './temps.ts';
 
 const BLANK_KERNELS = 'nvcc-blank-kernels';
 const HOLLOW = 'nvcc-hollow-fatbin';
-const NAME_UNIT = 'nvcc-name-unit';
+export const NAME_UNIT = 'nvcc-name-unit';
 
 /**
  * nvcc compiles the host code with the fat binary spelt out in it, with the kernels' bodies, and under the name of one

@@ -1,9 +1,10 @@
 import type { Job, Plan, Reader } from '@offload/plugin';
-import { type HostCompiler, prefixOf } from '../driver/trace.ts';
+import type { HostCompiler } from '../driver/trace.ts';
 import { headBuiltIns } from './head-text.ts';
 import { reuseHeads } from './heads.ts';
+import { hostHeadBuiltIns, precompileHostHead } from './host-head.ts';
 import { splitBuiltIns, splitHost } from './host-split.ts';
-import { moduleIdBuiltIns, startBesideHost } from './module-id.ts';
+import { guessModuleId } from './module-id.ts';
 
 export interface ToolkitFacts {
   host: HostCompiler;
@@ -11,7 +12,7 @@ export interface ToolkitFacts {
   hasDeviceDebug: boolean;
 }
 
-export const rewriteBuiltIns = { ...moduleIdBuiltIns, ...splitBuiltIns, ...headBuiltIns };
+export const rewriteBuiltIns = { ...splitBuiltIns, ...hostHeadBuiltIns, ...headBuiltIns };
 
 /** The toolkits whose generated files the rewrites were written for. */
 const [OLDEST, NEWEST] = [1209, 1399];
@@ -30,15 +31,12 @@ export function rewrite(listed: Job[], facts: ToolkitFacts, reader: Reader): Pic
   let jobs = listed;
   for (const [name, apply] of [
     ['the host split', splitHost],
+    ["the host's precompiled header", (jobs: Job[]) => precompileHostHead(jobs, facts.host)],
     ['the reuse of headers', (jobs: Job[]) => reuseHeads(jobs, facts.host, reader)],
   ] as const) {
     const result = obstacle ?? apply(jobs);
     if (typeof result === 'string') notes.push(`${name} is off: ${result}`);
     else jobs = result;
   }
-  // Within a project's own header, cicc often settles on another module ID than the host's, and would run twice.
-  const hasOwnHeader = listed.some(
-    (job) => job.step === 'preprocess' && prefixOf(job, facts.host, reader).open.length > 0,
-  );
-  return { jobs: hasOwnHeader ? jobs : startBesideHost(jobs), notes };
+  return { jobs: guessModuleId(jobs), notes };
 }
