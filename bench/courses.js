@@ -2,7 +2,7 @@
 import { basename } from 'node:path';
 import { kernelBesideSort, manyKernels } from './kernel-sources.js';
 import { measure } from './measure.js';
-import { config, heavyFiles, smallFiles, sortFile, stencil } from './sources.js';
+import { config, heavyFiles, PLATFORMS, smallFiles, sortFile, stencil } from './sources.js';
 
 /** @typedef {import('./races.js').Course} Course */
 /** @typedef {import('./races.js').Race} Race */
@@ -77,6 +77,12 @@ export function racesFor(platform) {
         record('Cold, one file with a radix sort', build());
         checkout.write(sortFile(platform, 1));
         record('Edit host code beside a radix sort', build());
+        if (platform !== PLATFORMS.nvcc) return;
+        // The third compile precompiles the host's headers.
+        for (const [index, which] of ['second', 'third'].entries()) {
+          checkout.write(sortFile(platform, index + 2));
+          record(`The ${which} such edit`, build());
+        }
       },
     },
   };
