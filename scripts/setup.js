@@ -6,7 +6,9 @@ import { fileURLToPath } from 'node:url';
 import { buildWorker } from './bazel-worker.js';
 
 const llvm = (/** @type {number} */ version) =>
-  ['clang', 'lld', 'llvm', 'clang-tools'].map((name) => `${name}-${version}`);
+  ['clang-N', 'lld-N', 'llvm-N', 'clang-tools-N', 'libclang-N-dev', 'llvm-N-dev'].map((name) =>
+    name.replace('N', `${version}`),
+  );
 const HIP = [...llvm(19), 'libamdhip64-dev', 'rocm-device-libs', 'g++'];
 const ALL = [
   ...HIP,

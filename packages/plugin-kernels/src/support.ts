@@ -1,4 +1,3 @@
-/// <reference path="./raw.d.ts" />
 // The files that every target of kernels gets, by their names in its folder for objects.
 import addon from './native/addon.cpp?raw';
 import backend from './native/backend.h?raw';

@@ -2,7 +2,7 @@ import { normalize } from 'node:path';
 import { type FoundPrefix, findFlag, findPrefix, includePathOf, valuesOf } from '@offload/cc';
 import type { Job, Reader } from '@offload/plugin';
 import { FORCED_WRAPPER, spelledSearchPath, splitCc1, toolchainFolders } from '../driver/cc1.ts';
-import { FIRST_WITH_DUMPS } from './lost-diagnostics.ts';
+import { hasPluginHeaders } from './carry-over.ts';
 import { noticedBy, ownHeaderObstacle } from './own-header.ts';
 import { guardOwnHeader, passesGuard } from './preamble-guard.ts';
 import { projectFiles } from './project-files.ts';
@@ -10,7 +10,7 @@ import { worthPrecompiling } from './worth-precompiling.ts';
 
 /** A precompiled header loses the macros, types and positions that these record, or can't be combined with them. */
 const OFF =
-  /^-(?:debug-info-kind=unused-types|debug-info-macro|dwarf-ext-refs|gembed-source|imacros$|fsanitize=|fprofile-instrument|fcoverage-mapping|include-pch$|fpass-plugin|load$|H$|R|-?hipstdpar|fopenmp-is-target-device|-?print-(?:before|after|changed)|-?filter-print-funcs)/;
+  /^-(?:debug-info-kind=unused-types|debug-info-macro|dwarf-ext-refs|gembed-source|imacros$|fsanitize=|fprofile-instrument|fcoverage-mapping|include-pch$|fpass-plugin|load$|H$|R|-?hipstdpar|fopenmp-is-target-device|foffload-implicit-host-device-templates|-?print-(?:before|after|changed)|-?filter-print-funcs)/;
 
 export interface PreambleChoice {
   /** Or why there is none. */
@@ -29,9 +29,9 @@ export async function choosePreamble(
   clang: number,
   reader: Reader,
 ): Promise<PreambleChoice> {
-  const obstacle =
-    preambleObstacle(job) ?? (clang < FIRST_WITH_DUMPS ? `it needs clang ${FIRST_WITH_DUMPS}` : undefined);
+  const obstacle = preambleObstacle(job);
   if (obstacle) return { preamble: obstacle, notes: [], warnings: [] };
+  if (!hasPluginHeaders(job, reader)) return withoutPluginHeaders(precompile, clang);
   const wished = prefixOf(job, precompile, reader);
   const refusal = precompile.length > 0 ? await refuseOwnHeader(job, wished, reader) : undefined;
   const notes = refusal ? [`precompile is off: ${refusal.reason}`] : [];
@@ -49,6 +49,17 @@ export async function choosePreamble(
   const header = wished.own ? undefined : worthPrecompiling(prefix, files, reader);
   const advice = header && `adding '${header}' to \`precompile\` would save parsing it for each source`;
   return { preamble: prefix, notes, warnings, advice };
+}
+
+function withoutPluginHeaders(precompile: readonly string[], clang: number): PreambleChoice {
+  const reason = "clang's development headers are missing";
+  const packages = `libclang-${clang}-dev and llvm-${clang}-dev, or ROCm's rocm-llvm-dev`;
+  return {
+    preamble: reason,
+    notes: [],
+    warnings: precompile.map((path) => `${path} is not precompiled: ${reason}. Install ${packages}.`),
+    advice: `installing ${packages}, would let the SDK's headers be precompiled`,
+  };
 }
 
 export function preambleObstacle(job: Job): string | undefined {

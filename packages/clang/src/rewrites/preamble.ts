@@ -1,15 +1,15 @@
 import { depfileOf, editTemp, type FoundPrefix, formatDepfile, isWithin, parseDepfile } from '@offload/cc';
 import { digestOf, type Job, type Result, type Runner, type Shared } from '@offload/plugin';
 import { compilesSource, splitCc1 } from '../driver/cc1.ts';
+import { loadingCarryOver } from './carry-over.ts';
 import { withPlainIncludeStacks } from './include-stacks.ts';
 import { type Layer, layersFor, makeLayers, usingPch } from './layers.ts';
-import { dumpingIr, hasLostMessages, TRAP_DEPRECATED } from './lost-diagnostics.ts';
 import { asPlainlyListed, HERE, USING_HERE } from './own-header.ts';
 import { compareWithPlain } from './same-code.ts';
 
 const CHECK = 'offload-preamble-check.h';
 /** A message that mentions the preamble is not the one that plain clang gives. */
-const MENTIONS_PREAMBLE = new RegExp(`offload-preamble|precompiled|PCH|AST file|IR Dump|${HERE}`);
+const MENTIONS_PREAMBLE = new RegExp(`offload-preamble|precompiled|PCH|AST file|${HERE}`);
 
 export function isOffloadCompile(job: Job): boolean {
   return compilesSource(job) && /^(?:hip|cuda)$/.test(splitCc1(job).language);
@@ -22,17 +22,22 @@ export function isOffloadCompile(job: Job): boolean {
 export function withPreamble(plain: Job, prefix: FoundPrefix): Job | string {
   const layers = layersFor(plain, prefix);
   if (layers.length === 0) return 'the source starts with no SDK or standard header';
-  const check = checksFor(prefix, layers);
+  const check = checkFor(prefix);
 
   async function compile(runner: Runner): Promise<Result> {
-    const made = await makeLayers(runner, plain, layers);
+    const loading = await loadingCarryOver(runner, plain);
+    if (typeof loading === 'string') {
+      runner.note(`the preamble is off: ${loading}`);
+      return runner.run(plain);
+    }
+    const loaded = { ...plain, args: plain.args.toSpliced(1, 0, ...loading) };
+    const made = await makeLayers(runner, loaded, layers);
     if (!made) return runner.run(plain);
-    const fast = using(made, layers, check, plain);
-    const raw = await runner.run(dumpingIr(fast), { cache: false });
+    const fast = using(made, layers, check, loaded);
+    const raw = await runner.run(fast, { cache: false });
     const result = { ...raw, stderr: withPlainIncludeStacks(made.at(-1)?.stderr ?? '', raw.stderr, plain, prefix) };
     // The plain job's messages are the true ones.
     if (!result.ok || MENTIONS_PREAMBLE.test(result.stdout + result.stderr)) return runner.run(plain);
-    if (await hasLostMessages(runner, { plain, result, layers, made })) return runner.run(plain);
     if (runner.verifying) await compareWithPlain(runner, fast, plain, result);
     if (depfileOf(plain)) await listAsPlain(runner, fast, made);
     return result;
@@ -41,10 +46,9 @@ export function withPreamble(plain: Job, prefix: FoundPrefix): Job | string {
 }
 
 /** Text that makes the compile complain where the preamble can't stand for the headers. */
-function checksFor({ headers, guards, own }: FoundPrefix, layers: readonly Layer[]): string {
+function checkFor({ headers, guards, own }: FoundPrefix): string {
   const anyGuard = guards.map((guard) => `defined(${guard})`).join(' || ');
-  const guardCheck = anyGuard && (own || headers.length > 0) ? `#if ${anyGuard}\n#error\n#endif\n` : '';
-  return guardCheck + (layers.length > 1 ? TRAP_DEPRECATED : '');
+  return anyGuard && (own || headers.length > 0) ? `#if ${anyGuard}\n#error\n#endif\n` : '';
 }
 
 function using(made: readonly Shared[], layers: readonly Layer[], check: string, plain: Job): Job {

@@ -1,4 +1,3 @@
-/// <reference path="./source.d.ts" />
 // Builds the library by which every compiler below a process becomes the launcher.
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync } from 'node:fs';

@@ -59,13 +59,17 @@ export class SharedJobs {
       if (result && !result.isLost()) return result;
       if (this.#pending.get(name) === other) break;
     }
-    const pending = this.#anywhere(name, (folder) => this.#in(folder, job, options, execute));
+    const pending = this.#anywhere(name, options, (folder) => this.#in(folder, job, options, execute));
     this.#pending.set(name, pending);
     return pending;
   }
 
   /** The cache may be full or read-only. */
-  async #anywhere(name: string, ensureIn: (folder: string) => Promise<SharedResult>): Promise<SharedResult> {
+  async #anywhere(
+    name: string,
+    { isTool }: SharedOptions,
+    ensureIn: (folder: string) => Promise<SharedResult>,
+  ): Promise<SharedResult> {
     const { machine, checkout } = this.#scope;
     try {
       const cached = machine.cache.store?.open() ? await ensureIn(`${checkout.sharedDir}/${name}`) : undefined;
@@ -73,7 +77,7 @@ export class SharedJobs {
     } catch (error) {
       if (!(error instanceof Error && 'syscall' in error)) throw error;
     }
-    return ensureIn(`${this.#scratchDir}/shared/${name}`);
+    return ensureIn(`${(isTool && checkout.stateDir) || this.#scratchDir}/shared/${name}`);
   }
 
   async #in(folder: string, job: Job, options: SharedOptions, execute: Execute): Promise<SharedResult> {
@@ -83,8 +87,10 @@ export class SharedJobs {
     try {
       // Other builds change these folders.
       for (const path of filesOf(job, folder)) checkout.files.forget(path);
-      const { ok, stderr, reads, variables, uncacheable } =
-        this.#load(folder) ?? (await this.#make(folder, job, options, execute));
+      const saved = this.#distrust && !options.isTool ? undefined : this.#load(folder);
+      const made = saved ?? (await this.#make(folder, job, options, execute));
+      const { ok, stderr, variables, uncacheable } = made;
+      const reads = options.isTool ? [] : made.reads;
       const signature = signatureOf(outputs);
       return {
         ok,
@@ -104,7 +110,7 @@ export class SharedJobs {
 
   #load(folder: string): Made | undefined {
     const { validator } = this.#scope.checkout;
-    const saved = this.#distrust ? undefined : (readSealed(`${folder}/record`) as Saved | undefined);
+    const saved = readSealed(`${folder}/record`) as Saved | undefined;
     if (!saved) return undefined;
     for (const [digest, facts] of saved.lists) validator.lists.set(digest, facts);
     if (validator.firstChange(saved.lists.map(([digest]) => digest))) return undefined;
@@ -146,7 +152,7 @@ export class SharedJobs {
       lists: reader.reads().map((list) => [list, validator.facts(list) ?? []]),
     };
     if (!uncacheable) writeAtomically(`${folder}/record`, seal(saved));
-    if (!folder.startsWith(this.#scratchDir))
+    if (folder.startsWith(`${checkout.sharedDir}/`))
       machine.cache.store?.grew(storeEntries(folder).reduce((sum, { bytes }) => sum + bytes, 0));
     return { ...saved, uncacheable };
   }

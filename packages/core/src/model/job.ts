@@ -127,7 +127,9 @@ export interface MemoOptions {
 export interface SharedOptions {
   /** Its outputs hold no path of this checkout, so others may use them. */
   anyCheckout?: boolean;
-  /** Edits the outputs once the process has succeeded, and gives a message if that fails. */
+  /** It makes a tool that changes no result. So nothing depends on what it read, and it lasts even without a cache. */
+  isTool?: boolean;
+  /** Edits or tries the outputs once the process has succeeded, and gives a message if that fails. */
   finish?(folder: string): string | undefined;
 }
 

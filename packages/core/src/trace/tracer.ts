@@ -1,4 +1,4 @@
-/// <reference path="./source.d.ts" />
+/// <reference path="../raw.d.ts" />
 // Builds the tracer on first use, with a C compiler that the user already has.
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { writeAtomically } from '../disk/atomic.ts';

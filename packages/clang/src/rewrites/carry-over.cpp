@@ -1,0 +1,166 @@
+// A plugin for clang. A precompiled header drops some of what clang knows only in order to warn or refuse later. This
+// writes that into the header, and puts it back when the header is read.
+#include <clang/AST/Attr.h>
+#include <clang/Basic/Version.h>
+#include <clang/Frontend/FrontendPluginRegistry.h>
+#include <clang/Lex/Preprocessor.h>
+#include <clang/Sema/Sema.h>
+#include <clang/Sema/SemaConsumer.h>
+
+static_assert(CLANG_VERSION_MAJOR == __clang_major__ && CLANG_VERSION_MINOR == __clang_minor__ &&
+                  CLANG_VERSION_PATCHLEVEL == __clang_patchlevel__,
+              "these are the headers of another clang");
+
+using namespace clang;
+
+namespace {
+
+using Decls = SmallVector<NamedDecl *>;
+
+// The lists in a header.
+constexpr StringRef DEFERRED = "deferred", SUPPRESSED = "suppressed", UNUSED_FIELDS = "unused fields";
+constexpr StringRef MARKED = "marked", MACROS = "macros";
+
+bool isAvailability(const Attr *attr) { return isa<DeprecatedAttr, UnavailableAttr>(attr); }
+
+class CarryOver : public SemaConsumer {
+  Sema *sema = nullptr;
+  /** How many precompiled headers were read, each on top of the last. */
+  unsigned layers = 0;
+  /** Declarations whose attributes act beyond them. */
+  Decls marked;
+
+public:
+  void InitializeSema(Sema &given) override {
+    sema = &given;
+    while (find(MACROS, layers + 1)) layers++;
+    // An error in a host-and-device function waits until a kernel reaches the function, or the host does. A warning in
+    // a template's signature waits for a call. The stand-in fails the compile just there, and the plain one is run.
+    unsigned standIn = sema->Diags.getCustomDiagID(DiagnosticsEngine::Error, "offload-preamble holds a message back");
+    for (NamedDecl *decl : read(DEFERRED))
+      sema->DeviceDeferredDiags[cast<FunctionDecl>(decl)].emplace_back(decl->getLocation(), sema->PDiag(standIn));
+    for (NamedDecl *decl : read(SUPPRESSED))
+      sema->SuppressedDiagnostics[decl].emplace_back(decl->getLocation(), sema->PDiag(standIn));
+    for (NamedDecl *field : read(UNUSED_FIELDS)) sema->UnusedPrivateFields.insert(field);
+    marked = read(MARKED);
+    for (NamedDecl *decl : marked) restoreMarks(decl);
+    if (const UsingPackDecl *list = find(MACROS, layers))
+      for (const AnnotateAttr *pragma : list->specific_attrs<AnnotateAttr>()) restoreMacro(*pragma);
+  }
+
+  /** Runs before the header is written. Each list includes those of the header below. */
+  void HandleTranslationUnit(ASTContext &ast) override {
+    if (sema->TUKind != TU_Prefix) return;
+    write(DEFERRED, withMessages(sema->DeviceDeferredDiags));
+    write(SUPPRESSED, withMessages(sema->SuppressedDiagnostics));
+    Decls fields;
+    for (const NamedDecl *field : sema->UnusedPrivateFields) fields.push_back(const_cast<NamedDecl *>(field));
+    write(UNUSED_FIELDS, fields);
+    findMarked(ast.getTranslationUnitDecl());
+    write(MARKED, marked);
+    writeMacros();
+  }
+
+private:
+  /** Clang's own node for a list of declarations, which generates no code. */
+  UsingPackDecl *write(StringRef name, const Decls &decls) {
+    ASTContext &ast = sema->Context;
+    auto *list = UsingPackDecl::Create(ast, ast.getTranslationUnitDecl(), nullptr, decls);
+    list->setDeclName(nameOf(name, layers + 1));
+    list->setImplicit();
+    ast.getTranslationUnitDecl()->addDecl(list);
+    return list;
+  }
+
+  IdentifierInfo *nameOf(StringRef name, unsigned layer) {
+    return sema->PP.getIdentifierInfo(("offload " + name + " " + Twine(layer)).str());
+  }
+
+  const UsingPackDecl *find(StringRef name, unsigned layer) {
+    return sema->Context.getTranslationUnitDecl()->lookup(nameOf(name, layer)).find_first<UsingPackDecl>();
+  }
+
+  Decls read(StringRef name) {
+    const UsingPackDecl *list = find(name, layers);
+    return list ? Decls(list->expansions()) : Decls();
+  }
+
+  template <class Held> Decls withMessages(const Held &held) {
+    auto isShown = [&](const PartialDiagnosticAt &message) {
+      return sema->Diags.getDiagnosticLevel(message.second.getDiagID(), message.first) > DiagnosticsEngine::Note;
+    };
+    Decls decls;
+    for (const auto &[decl, messages] : held)
+      if (decl && llvm::any_of(messages, isShown)) decls.push_back(const_cast<NamedDecl *>(cast<NamedDecl>(&*decl)));
+    return decls;
+  }
+
+  void findMarked(const DeclContext *scope) {
+    for (Decl *decl : scope->noload_decls()) {
+      if (isa<NamespaceDecl, LinkageSpecDecl>(decl)) findMarked(cast<DeclContext>(decl));
+      if (auto *generic = dyn_cast<TemplateDecl>(decl)) decl = generic->getTemplatedDecl();
+      if (!decl || decl->isFromASTFile() || !decl->hasAttrs()) continue;
+      bool isNewlyDeprecated = decl->getCanonicalDecl()->isFromASTFile() && llvm::any_of(decl->attrs(), isAvailability);
+      if (isNewlyDeprecated || decl->hasAttr<TypeTagForDatatypeAttr>()) marked.push_back(cast<NamedDecl>(decl));
+    }
+  }
+
+  void restoreMarks(NamedDecl *decl) {
+    // Of a type that two headers declare, lookup may find the first, such as `auto_ptr` before it is deprecated.
+    for (Decl *earlier = decl->getPreviousDecl(); earlier; earlier = earlier->getPreviousDecl())
+      if (llvm::none_of(earlier->attrs(), isAvailability))
+        for (Attr *attr : llvm::make_filter_range(decl->attrs(), isAvailability)) earlier->addAttr(attr);
+
+    // MPI's headers tie a number to a type this way.
+    auto *variable = dyn_cast<VarDecl>(decl);
+    const Expr *value = variable ? variable->getInit() : nullptr;
+    if (auto number = value ? value->getIntegerConstantExpr(sema->Context) : std::nullopt)
+      for (const auto *tag : decl->specific_attrs<TypeTagForDatatypeAttr>())
+        sema->RegisterTypeTagForDatatype(tag->getArgumentKind(), number->getZExtValue(), tag->getMatchingCType(),
+                                         tag->getLayoutCompatible(), tag->getMustBeNull());
+  }
+
+  /** Each `#pragma clang deprecated`, `restrict_expansion` and `final`, as "pragma macro message". */
+  void writeMacros() {
+    UsingPackDecl *list = write(MACROS, {});
+    for (const auto &[name, macro] : sema->PP.getIdentifierTable()) {
+      auto add = [&, name = name](StringRef pragma, SourceLocation place, StringRef message = "") {
+        std::string text = (pragma + " " + name + " " + message).str();
+        list->addAttr(AnnotateAttr::CreateImplicit(sema->Context, text, nullptr, 0, place));
+      };
+      if (!macro->isDeprecatedMacro() && !macro->isRestrictExpansion() && !macro->isFinal()) continue;
+      const auto &[deprecated, restricted, final] = sema->PP.getMacroAnnotations(macro);
+      if (deprecated) add("deprecated", deprecated->Location, deprecated->Message);
+      if (restricted) add("restrict_expansion", restricted->Location, restricted->Message);
+      if (final) add("final", *final);
+    }
+  }
+
+  void restoreMacro(const AnnotateAttr &note) {
+    auto [pragma, rest] = note.getAnnotation().split(' ');
+    auto [name, message] = rest.split(' ');
+    IdentifierInfo *macro = sema->PP.getIdentifierInfo(name);
+    if (pragma == "deprecated") {
+      macro->setIsDeprecatedMacro(true);
+      sema->PP.addMacroDeprecationMsg(macro, message.str(), note.getLocation());
+    } else if (pragma == "restrict_expansion") {
+      macro->setIsRestrictExpansion(true);
+      sema->PP.addRestrictExpansionMsg(macro, message.str(), note.getLocation());
+    } else {
+      macro->setIsFinal(true);
+      sema->PP.addFinalLoc(macro, note.getLocation());
+    }
+  }
+};
+
+struct Action : PluginASTAction {
+  std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &, StringRef) override {
+    return std::make_unique<CarryOver>();
+  }
+  bool ParseArgs(const CompilerInstance &, const std::vector<std::string> &) override { return true; }
+  ActionType getActionType() override { return AddBeforeMainAction; }
+};
+
+FrontendPluginRegistry::Add<Action> registered("offload-carry-over", "Keeps messages through precompiled headers");
+
+} // namespace

@@ -1,0 +1,71 @@
+// Builds the clang plugin without which a preamble would lose messages. It takes seconds, once for each cache and clang.
+import { spawnSync } from 'node:child_process';
+import { realpathSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { gistOf, type Job, type Reader, type Runner, toolIdentity, toolOf, under } from '@offload/plugin';
+import source from './carry-over.cpp?raw';
+
+const PLUGIN = 'carry-over.so';
+/** Distributions pack clang's and LLVM's apart. */
+const HEADERS = ['clang/Sema/Sema.h', 'llvm/Config/llvm-config.h'];
+/** As clang itself is built. */
+const FLAGS = ['-std=c++17', '-fno-rtti', '-fno-exceptions', '-fvisibility-inlines-hidden', '-DNDEBUG', '-fPIC', '-w'];
+
+/** A header with an error that waits, and a source that reaches it by a call which leaves no code. */
+const TRIAL = {
+  header: 'int host(); constexpr int both(bool b) { return b ? host() : 0; }',
+  source: '__attribute__((device)) void f() { if (false) both(false); }',
+};
+
+function clangOf(job: Job, { root }: Reader): { clang: string; include: string } {
+  const clang = realpathSync(under(root, toolOf(job)));
+  return { clang, include: resolve(clang, '../../include') };
+}
+
+/** Whether the job's clang was installed with the headers that a plugin is built from. */
+export function hasPluginHeaders(job: Job, reader: Reader): boolean {
+  return (
+    reader.isFile(toolOf(job)) && HEADERS.every((name) => reader.isFile(`${clangOf(job, reader).include}/${name}`))
+  );
+}
+
+/** The options that load the plugin into the job's clang, or why there is none. */
+export async function loadingCarryOver(runner: Runner, job: Job): Promise<string[] | string> {
+  const { clang, include } = clangOf(job, runner.reader);
+  const { LD_LIBRARY_PATH } = job.env ?? {};
+  const env: Record<string, string> = LD_LIBRARY_PATH ? { LD_LIBRARY_PATH } : {};
+  // A failed job is tried again in each build, which is too slow for a clang whose classes have changed.
+  const misfit = runner.hint<string>(['carry-over', source, await toolIdentity(toolOf(job), job.env, runner.reader)]);
+  const known = misfit?.get();
+  if (known) return known;
+
+  const build: Job = {
+    step: 'clang plugin',
+    tool: clang,
+    env,
+    args: [
+      ...['--driver-mode=g++', ...FLAGS, '-I', include, '-shared', '-nostdlib', '-s'],
+      ...[{ temp: 'carry-over.cpp', content: source }, '-o', { temp: PLUGIN }],
+    ],
+    outputs: [PLUGIN],
+    effort: 8000,
+    memory: 700e6,
+  };
+  const finish = (folder: string): string | undefined => faultInTrial(clang, env, folder);
+  const { ok, stderr, folder } = await runner.shared(build, { anyCheckout: true, isTool: true, finish });
+  if (ok) return ['-load', `${folder}/${PLUGIN}`];
+  const reason = `our plugin does not work with this clang: ${gistOf(stderr) || stderr.trim()}`;
+  if (/carry-over\.cpp:\d+:\d+: error: (?!static)/.test(stderr)) misfit?.set(reason);
+  return reason;
+}
+
+/** Clang may load no plugins, or have been built with other options than its headers tell. */
+function faultInTrial(clang: string, env: Record<string, string>, folder: string): string | undefined {
+  const options = ['-cc1', '-triple', 'amdgcn-amd-amdhsa', '-fcuda-is-device', '-load', `./${PLUGIN}`, '-x', 'hip'];
+  const compile = (name: keyof typeof TRIAL, ...args: string[]): string => {
+    writeFileSync(`${folder}/${name}`, TRIAL[name]);
+    return spawnSync(clang, [...options, ...args, name], { cwd: folder, env, encoding: 'utf8' }).stderr ?? '';
+  };
+  const said = compile('header', '-emit-pch', '-o', 'pch') || compile('source', '-include-pch', 'pch', '-fsyntax-only');
+  return said.includes('holds a message back') ? undefined : said || 'it has no effect';
+}

@@ -1,4 +1,0 @@
-declare module '*.c?raw' {
-  const text: string;
-  export default text;
-}
