@@ -259,6 +259,12 @@ HD inline int harmless(bool b) { return b; }`;
     [onDevice('reads'), []],
     [onDevice('method'), []],
     ['int f(bool b) { return forDevice(b); }', []],
+    // These calls leave no code.
+    ['__attribute__((device)) int f() { constexpr int n = calls(false); return n; }', []],
+    ['__attribute__((device)) int f() { return false ? reads(true) : 0; }', []],
+    ['__attribute__((device)) int f() { return 0; method(true); }', []],
+    ['void f() { if (false) forDevice(true); }', []],
+    ['template <int N> __attribute__((global)) void k() { if (N) throws(true); }\nvoid f() { (void)k<0>; }', []],
   ])('%s %j is refused as by clang, also after a good build', async (code, flags) => {
     const box = withSdk(`${onDevice('harmless')}\nint g() { return calls(true) + method(true); }`, 'static', flags);
     expect((await box.build()).ran).toContain('preamble app gfx90a');
@@ -268,10 +274,10 @@ HD inline int harmless(bool b) { return b; }`;
     expect(said(ours).join()).toContain('error: ');
   });
 
-  test('plain clang checks a function of the SDK once', async () => {
-    const box = withSdk(onDevice('harmless'), 'static');
-    expect((await box.build()).ran).toContain('check a.hip gfx90a');
-    box.write({ 'a.hip': `#include <stddef.h>\n${onDevice('1 + harmless')}` });
-    expect((await box.build()).ran.filter((job) => job.startsWith('check'))).toEqual([]);
+  test('an error that no kernel reaches costs no plain compile', async () => {
+    const unreached = 'HD inline int unused() { return calls(true); }\nint g() { return calls(true); }';
+    const { events } = await withSdk(`${onDevice('harmless')}\n${unreached}`, 'static').build();
+    const ofSource = events.filter(({ type, command }) => type === 'job-start' && command.at(-1) === 'a.hip');
+    expect(ofSource.map(({ command }) => command.includes('-include-pch'))).toEqual([true, true]);
   });
 });

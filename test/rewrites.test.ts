@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { TRIED } from '../packages/clang/src/rewrites/preamble-guard.ts';
 import {
@@ -16,6 +16,7 @@ import {
   tinyProject,
 } from './support/index.ts';
 import { messagesIn, sameAsClang } from './support/oracle.ts';
+import { standInClang } from './support/other-clangs.ts';
 
 const MATHS = `#include "gpu.h"
 template <int N> __global__ void blend(float *a, const float *b, float w) {
@@ -316,21 +317,13 @@ describe('the preamble', () => {
       ['the guard is killed', '*-emit-pch*prefix.h', 'kill -KILL $$'],
       ['the guard crashes', '*-include-pch*prefix.h', 'kill -SEGV $$'],
       ['the guard finds the disk full', '*-emit-pch*prefix.h', 'echo "error: No space left on device" >&2; exit 1'],
+      ['the build of the plugin is killed', '*carry-over.cpp*', 'kill -TERM $$'],
       ['a preamble is killed', '*-emit-pch*preamble.h', 'kill -TERM $$'],
       ['a preamble finds the disk full', '*-emit-pch*preamble.h', 'echo "error: No space left on device" >&2; exit 1'],
     ])('and preambles are tried again after %s', async (_, pattern, trouble) => {
       const { box } = withSdk('int sdk();');
-      const [clang, real] = [box.path('../clang++'), await box.output(['sh', '-c', 'command -v clang++-19'])];
-      box.write({
-        '../trouble': '',
-        '../clang++': `#!/bin/bash
-case "$*" in
-  ${pattern}) if [ -e ${box.path('../trouble')} ]; then ${trouble}; fi;;
-  *-###*) set -o pipefail; ${real} "$@" 2>&1 | sed 's|"[^"]*" "-cc1"|"${clang}" "-cc1"|' >&2; exit;;
-esac
-exec ${real} "$@"`,
-      });
-      chmodSync(clang, 0o755);
+      box.write({ '../trouble': '' });
+      const clang = standInClang(box, `${pattern}) if [ -e ${box.path('../trouble')} ]; then ${trouble}; fi;;`);
       const config = JSON.parse(box.read('offload.config.json'));
       box.configure({ ...config, compilers: { ...config.compilers, hip: clang } });
       const used = ({ events }) =>
@@ -345,8 +338,11 @@ exec ${real} "$@"`,
   describe.each(PLATFORMS)('loses no message in $name', ({ test, extension, archs }) => {
     const top = `#include <${extension === 'hip' ? 'hip/hip_runtime.h' : 'cuda_runtime.h'}>\n#include <memory>\n#include <string_view>\n`;
     const substr = '__global__ void k(int *x) { *x = std::string_view("hello").substr(1, 2).size(); }';
+    const constant =
+      '__global__ void k(int *x) { constexpr auto n = std::string_view("ab").substr(1).size(); *x = n; }';
     for (const [what, code, level, expected] of [
       ['a call that is optimised away', substr, '-O3', /error: reference to __host__ function/],
+      ['a call in a constant expression', constant, '-O3', /error: reference to __host__ function/],
       ['a call at -O0', substr, '-O0', /error: reference to __host__ function/],
       ['std::auto_ptr', 'std::auto_ptr<int> p;', '-O3', /warning: 'auto_ptr<int>' is deprecated/],
     ]) {

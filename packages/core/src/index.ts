@@ -33,6 +33,7 @@ export { Cache } from './store/cache.ts';
 export { recordCommand, restoreCommand } from './store/command-entry.ts';
 export { cacheLimit, evict, parseSize, storeEntries } from './store/eviction.ts';
 export { keepReplay, type Replay, replay } from './store/replay.ts';
+export type { CommandHistory } from './store/state.ts';
 export { readStatistics, type Statistics, zeroStatistics } from './store/statistics.ts';
 export { defaultCacheDir, Store } from './store/store.ts';
 export { compileC } from './trace/compile-c.ts';

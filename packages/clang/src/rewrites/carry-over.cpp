@@ -1,5 +1,7 @@
 // A plugin for clang. A precompiled header drops some of what clang knows only in order to warn or refuse later. This
 // writes that into the header, and puts it back when the header is read.
+#include <cstdint> // LLVM 18's headers count on it
+
 #include <clang/AST/Attr.h>
 #include <clang/Basic/Version.h>
 #include <clang/Frontend/FrontendPluginRegistry.h>
@@ -42,7 +44,7 @@ public:
     for (NamedDecl *decl : read(SUPPRESSED))
       sema->SuppressedDiagnostics[decl].emplace_back(decl->getLocation(), sema->PDiag(standIn));
     for (NamedDecl *field : read(UNUSED_FIELDS)) sema->UnusedPrivateFields.insert(field);
-    marked = read(MARKED);
+    llvm::append_range(marked, read(MARKED));
     for (NamedDecl *decl : marked) restoreMarks(decl);
     if (const UsingPackDecl *list = find(MACROS, layers))
       for (const AnnotateAttr *pragma : list->specific_attrs<AnnotateAttr>()) restoreMacro(*pragma);
@@ -59,6 +61,8 @@ public:
     findMarked(ast.getTranslationUnitDecl());
     write(MARKED, marked);
     writeMacros();
+    // A header without declarations has no table of names yet.
+    ast.getTranslationUnitDecl()->buildLookup();
   }
 
 private:
@@ -80,9 +84,9 @@ private:
     return sema->Context.getTranslationUnitDecl()->lookup(nameOf(name, layer)).find_first<UsingPackDecl>();
   }
 
-  Decls read(StringRef name) {
+  ArrayRef<NamedDecl *> read(StringRef name) {
     const UsingPackDecl *list = find(name, layers);
-    return list ? Decls(list->expansions()) : Decls();
+    return list ? list->expansions() : ArrayRef<NamedDecl *>();
   }
 
   template <class Held> Decls withMessages(const Held &held) {
@@ -113,8 +117,8 @@ private:
 
     // MPI's headers tie a number to a type this way.
     auto *variable = dyn_cast<VarDecl>(decl);
-    const Expr *value = variable ? variable->getInit() : nullptr;
-    if (auto number = value ? value->getIntegerConstantExpr(sema->Context) : std::nullopt)
+    if (!variable || !variable->getInit()) return;
+    if (auto number = variable->getInit()->getIntegerConstantExpr(sema->Context))
       for (const auto *tag : decl->specific_attrs<TypeTagForDatatypeAttr>())
         sema->RegisterTypeTagForDatatype(tag->getArgumentKind(), number->getZExtValue(), tag->getMatchingCType(),
                                          tag->getLayoutCompatible(), tag->getMustBeNull());
@@ -123,12 +127,13 @@ private:
   /** Each `#pragma clang deprecated`, `restrict_expansion` and `final`, as "pragma macro message". */
   void writeMacros() {
     UsingPackDecl *list = write(MACROS, {});
-    for (const auto &[name, macro] : sema->PP.getIdentifierTable()) {
-      auto add = [&, name = name](StringRef pragma, SourceLocation place, StringRef message = "") {
-        std::string text = (pragma + " " + name + " " + message).str();
+    for (const auto &entry : sema->PP.getIdentifierTable()) {
+      const IdentifierInfo *macro = entry.getValue();
+      if (!macro->isDeprecatedMacro() && !macro->isRestrictExpansion() && !macro->isFinal()) continue;
+      auto add = [&](StringRef pragma, SourceLocation place, StringRef message = "") {
+        std::string text = (pragma + " " + macro->getName() + " " + message).str();
         list->addAttr(AnnotateAttr::CreateImplicit(sema->Context, text, nullptr, 0, place));
       };
-      if (!macro->isDeprecatedMacro() && !macro->isRestrictExpansion() && !macro->isFinal()) continue;
       const auto &[deprecated, restricted, final] = sema->PP.getMacroAnnotations(macro);
       if (deprecated) add("deprecated", deprecated->Location, deprecated->Message);
       if (restricted) add("restrict_expansion", restricted->Location, restricted->Message);

@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { realpathSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { gistOf, type Job, type Reader, type Runner, toolIdentity, toolOf, under } from '@offload/plugin';
+import { gistOf, type Job, type Reader, type Runner, toolOf, under } from '@offload/plugin';
 import source from './carry-over.cpp?raw';
 
 const PLUGIN = 'carry-over.so';
@@ -35,7 +35,8 @@ export async function loadingCarryOver(runner: Runner, job: Job): Promise<string
   const { LD_LIBRARY_PATH } = job.env ?? {};
   const env: Record<string, string> = LD_LIBRARY_PATH ? { LD_LIBRARY_PATH } : {};
   // A failed job is tried again in each build, which is too slow for a clang whose classes have changed.
-  const misfit = runner.hint<string>(['carry-over', source, await toolIdentity(toolOf(job), job.env, runner.reader)]);
+  const headers = HEADERS.map((name) => runner.reader.fact(`${include}/${name}`));
+  const misfit = runner.hint<string>(['carry-over', source, clang, headers]);
   const known = misfit?.get();
   if (known) return known;
 
@@ -55,7 +56,7 @@ export async function loadingCarryOver(runner: Runner, job: Job): Promise<string
   const { ok, stderr, folder } = await runner.shared(build, { anyCheckout: true, isTool: true, finish });
   if (ok) return ['-load', `${folder}/${PLUGIN}`];
   const reason = `our plugin does not work with this clang: ${gistOf(stderr) || stderr.trim()}`;
-  if (/carry-over\.cpp:\d+:\d+: error: (?!static)/.test(stderr)) misfit?.set(reason);
+  if (/:\d+:\d+: error: /.test(stderr)) misfit?.set(reason);
   return reason;
 }
 

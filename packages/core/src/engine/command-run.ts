@@ -311,6 +311,7 @@ class CommandRun {
       ...this.#stages.flatMap(({ jobs }) => jobs.map(nameOf)),
       ...this.#attempts.flatMap(({ history }) => history?.[0] ?? []),
     ]);
-    return { jobs: Object.fromEntries(Object.entries(this.#history).filter(([name]) => names.has(name))) };
+    const jobs = Object.fromEntries(Object.entries(this.#history).filter(([name]) => names.has(name)));
+    return { jobs, notes: [...this.#notes] };
   }
 }

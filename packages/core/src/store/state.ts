@@ -66,6 +66,8 @@ export interface JobHistory {
 
 export interface CommandHistory {
   jobs: Record<string, JobHistory>;
+  /** Those of its strategies, which a hit doesn't repeat. */
+  notes?: string[];
 }
 
 function load<T>(path: string): T | undefined {

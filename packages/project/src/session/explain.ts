@@ -1,4 +1,4 @@
-import { type BuildLog, type Command, CommandGraph, type JobEvent, Problem } from '@offload/core';
+import { type Command, CommandGraph, type CommandHistory, type JobEvent, Problem } from '@offload/core';
 import { projectPath, suggest } from '@offload/plugin';
 import type { BuildOptions, BuiltIns } from './options.ts';
 import { type Session, withSession } from './session.ts';
@@ -60,7 +60,8 @@ async function explain(session: Session, subjects: readonly string[]): Promise<C
       const { target, source, step, outputs } = command;
       const waitsFor = graph.needed(command).find((maker) => explained.get(maker)?.due);
       const due = graph.whyOpen(command) ?? (waitsFor && `${waitsFor.outputs[0]} will be made first`);
-      const lastRan = lastRuns(checkout.log, command);
+      const history = checkout.log.history(outputs[0]);
+      const lastNotes = (!due && history.notes) || [];
       explained.set(command, {
         target,
         source,
@@ -68,8 +69,8 @@ async function explain(session: Session, subjects: readonly string[]): Promise<C
         output: outputs[0],
         due,
         jobs: inSteadyOrder(jobs),
-        lastRan,
-        notes: notice ? [notice, ...notes] : notes,
+        lastRan: lastRuns(history),
+        notes: [...new Set([...(notice ? [notice] : []), ...notes, ...lastNotes])],
       });
     },
   });
@@ -87,8 +88,8 @@ function inSteadyOrder(jobs: readonly JobEvent[]): JobEvent[] {
   return jobs.toSorted((a, b) => (depths.get(a.id) ?? 0) - (depths.get(b.id) ?? 0) || (a.id < b.id ? -1 : 1));
 }
 
-function lastRuns(log: BuildLog, command: Command): PastJob[] {
-  const jobs = Object.values(log.history(command.outputs[0]).jobs);
+function lastRuns(history: CommandHistory): PastJob[] {
+  const jobs = Object.values(history.jobs);
   const latest = Math.max(...jobs.map(({ ranAt = 0 }) => ranAt));
   return jobs.flatMap(({ step, arch, subject, reason, ranAt }) =>
     reason && ranAt === latest ? { step, arch, subject, reason } : [],

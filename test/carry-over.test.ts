@@ -1,0 +1,143 @@
+// The clang plugin that keeps messages through a preamble, and what happens where there can be none.
+import { readdirSync, rmSync, symlinkSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { CUDA, HIP, sandbox, TINY, tinyConfig } from './support/index.ts';
+import { messagesIn } from './support/oracle.ts';
+import { bareClang, LLVM, standInClang } from './support/other-clangs.ts';
+
+const said = ({ diagnostics }) => messagesIn(diagnostics.map(({ text }) => text).join('\n'));
+const commands = ({ events }) => events.flatMap(({ type, command }) => (type === 'job-start' ? [command] : []));
+const usedPreamble = (result) =>
+  commands(result).some((argv) => argv.includes('-include-pch') && /^a\./.test(argv.at(-1)));
+const builtPlugin = ({ jobs }) => jobs.some(({ step }) => step === 'clang plugin');
+
+describe.each([HIP, CUDA])('in $name, a warning is given as by plain clang', ({ test, extension, archs }) => {
+  /** The SDK's header and the standard one go into two layers. */
+  const TOP = `#include <${extension === 'hip' ? 'hip/sdk.h' : 'cuda.h'}>\n#include <stddef.h>\n`;
+
+  async function compare({ sdk = '', standard = '', own, code }, warning) {
+    const source = `a.${extension}`;
+    const box = sandbox({
+      '../sdk/include/hip/sdk.h': `#pragma once\n${sdk}`,
+      '../sdk/include/cuda.h': `#pragma once\n${sdk}`,
+      '../sdk/include/stddef.h': `#pragma once\n${standard}`,
+      'own.h': `#pragma once\n${own}`,
+      [source]: `${TOP}${own ? '#include "own.h"\n' : ''}${code}`,
+    });
+    for (const [strictness, status] of [
+      ['-Wall', 0],
+      ['-Werror', 1],
+    ]) {
+      const flags = [...TINY, '-resource-dir', box.path('../sdk'), '-Wall', '-Wpedantic-macros', strictness];
+      const app = { kind: 'static', sources: [source], ...(own && { precompile: ['own.h'] }) };
+      box.configure(tinyConfig({ archs: [archs[1]], flags: { hip: flags, cuda: flags }, app }));
+      const [ours, plain] = [await box.tryBuild(), await box.tryBuild(['--exact'])];
+      expect([plain.status, said(plain).join()]).toEqual([status, expect.stringContaining(warning)]);
+      expect([ours.status, said(ours)]).toEqual([status, said(plain)]);
+      expect(usedPreamble(ours)).toBe(true);
+      if (own) expect(commands(ours).some((argv) => argv.at(-1).endsWith('own.h'))).toBe(true);
+    }
+  }
+
+  for (const [warning, files] of Object.entries({
+    'marked as deprecated: too old': {
+      sdk: '#define OLD 1\n#pragma clang deprecated(OLD, "too old")',
+      code: 'int n = OLD;',
+    },
+    'marked as final': { standard: '#define FIXED 1\n#pragma clang final(FIXED)', code: '#undef FIXED' },
+    'unsafe for use in headers': {
+      sdk: '#define LOCAL 1\n#pragma clang restrict_expansion(LOCAL)',
+      code: '#if __INCLUDE_LEVEL__\nint n = LOCAL;\n#else\n#include __FILE__\n#endif',
+    },
+    "field 'spare' is not used": { own: 'class Box { int spare; public: Box(); };', code: 'Box::Box() {}' },
+    "doesn't match specified 'mpi' type tag": {
+      own: `static const int intTag __attribute__((type_tag_for_datatype(mpi, int), unused)) = 42;
+void send(void *, int tag) __attribute__((pointer_with_type_tag(mpi, 1, 2)));`,
+      code: 'void f(float *x) { send(x, 42); }',
+    },
+    "'old' is deprecated": {
+      own: `struct Aged { [[deprecated]] static const int old = 1; };
+template <class T> auto pick(T, long) -> decltype(T::old + 1);
+int pick(Aged, int);
+inline int other() { return pick(Aged(), 1); }`,
+      code: 'int f() { return pick(Aged(), 1L); }',
+    },
+  }))
+    test(warning, () => compare(files, warning));
+});
+
+describe('the plugin', () => {
+  const HEADER = '#pragma once\nint host();\nconstexpr int both(bool b) { return b ? host() : 0; }';
+  const GOOD = '#include <stddef.h>\nint a() { return both(true); }';
+  const BAD = '#include <stddef.h>\n__attribute__((device)) void a() { if (false) both(true); }';
+
+  function project(clangIn = () => HIP.clang, app = {}) {
+    const box = sandbox({ '../sdk/include/stddef.h': HEADER, 'a.hip': GOOD, 'own.h': '#pragma once' });
+    const flags = { hip: [...TINY, '-resource-dir', box.path('../sdk')] };
+    const compilers = { hip: clangIn(box) };
+    box.configure(
+      tinyConfig({ archs: ['gfx90a'], compilers, flags, app: { kind: 'static', sources: ['a.hip'], ...app } }),
+    );
+    return box;
+  }
+
+  async function expectPlain(box) {
+    const result = await box.build();
+    expect(usedPreamble(result)).toBe(false);
+    const explained = (await box.offload(['explain'])).stdout;
+    box.write({ 'a.hip': BAD });
+    const refused = await box.tryBuild();
+    expect([refused.status, said(refused).join()]).toEqual([1, expect.stringContaining('reference to __host__')]);
+    box.write({ 'a.hip': GOOD });
+    return { result, explained, refused };
+  }
+
+  test("needs clang's headers, and says which packages hold them", async () => {
+    const box = project(bareClang, { precompile: ['own.h'] });
+    const { result, explained } = await expectPlain(box);
+    expect(explained).toContain("the preamble is off: clang's development headers are missing");
+    expect(JSON.stringify(result.diagnostics)).toMatch(/own\.h is not precompiled: .* libclang-19-dev/);
+    await box.build();
+    symlinkSync(`${LLVM}/include`, box.path('../llvm/include'));
+    expect(usedPreamble(await box.build())).toBe(true);
+  });
+
+  test("is not built again for a clang that it doesn't fit", async () => {
+    const box = project(bareClang);
+    for (const name of ['clang/AST/Attr.h', 'clang/Sema/Sema.h', 'llvm/Config/llvm-config.h'])
+      box.write({ [`../llvm/include/${name}`]: '#error all is new' });
+    const { result, explained, refused } = await expectPlain(box);
+    expect(explained).toContain('the preamble is off: our plugin does not work with this clang: all is new');
+    expect([builtPlugin(result), builtPlugin(refused)]).toEqual([true, false]);
+  });
+
+  test('is not trusted if it loads and does nothing', async () => {
+    const empty = `*carry-over.cpp*) exec gcc -shared -x c /dev/null -o "\${@: -1}";;`;
+    const box = project((box) => standInClang(box, empty));
+    const { refused } = await expectPlain(box);
+    expect(builtPlugin(refused)).toBe(false);
+  });
+
+  test('is built once, also under --verify and without a cache', async () => {
+    const box = project(standInClang);
+    const built = [];
+    for (const args of [[], ['--verify'], ['--no-cache'], ['--no-cache']]) {
+      box.write({ 'a.hip': `${GOOD}\nint n${built.length};` });
+      const result = await box.build(args);
+      expect(usedPreamble(result)).toBe(true);
+      built.push(builtPlugin(result));
+    }
+    expect(built).toEqual([true, false, true, false]);
+    await box.offload(['clean']);
+    expect(readdirSync(box.root, { recursive: true }).filter((name) => name.includes('carry-over'))).toEqual([]);
+  });
+
+  test('is no part of a result, which holds without it', async () => {
+    const box = project((box) => standInClang(box, `*carry-over.cpp*) cat ${box.path('../read')};;`));
+    box.write({ '../read': '1' });
+    expect(builtPlugin(await box.build())).toBe(true);
+    box.write({ '../read': '2', build: null });
+    rmSync(`${box.cache}/offload-v1/aids`, { recursive: true });
+    expect((await box.build()).ran).toEqual([]);
+  });
+});
