@@ -49,6 +49,10 @@ describe.each([HIP, CUDA])('in $name, a warning is given as by plain clang', ({ 
       sdk: '#define LOCAL 1\n#pragma clang restrict_expansion(LOCAL)',
       code: '#if __INCLUDE_LEVEL__\nint n = LOCAL;\n#else\n#include __FILE__\n#endif',
     },
+    "unused variable 'idle'": {
+      standard: '#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored "-Wunused-variable"',
+      code: '#pragma GCC diagnostic pop\nvoid f() { int idle; }',
+    },
     "field 'spare' is not used": { own: 'class Box { int spare; public: Box(); };', code: 'Box::Box() {}' },
     "doesn't match specified 'mpi' type tag": {
       own: `static const int intTag __attribute__((type_tag_for_datatype(mpi, int), unused)) = 42;
@@ -64,6 +68,20 @@ inline int other() { return pick(Aged(), 1); }`,
     },
   }))
     test(warning, () => compare(files, warning));
+});
+
+test.each([
+  ['push_macro', '#define A 1\n#pragma push_macro("A")\n#undef A\n#define A 2', '#pragma pop_macro("A")\nint x = A;'],
+  ['GCC visibility push', '#pragma GCC visibility push(hidden)', 'int x = 1;'],
+  ['redefine_extname', '#pragma redefine_extname from to', 'extern "C" int from();\nint x() { return from(); }'],
+  ['clang section', '#pragma clang section data="mine"', 'int x = 1;'],
+  ['clang fp eval_method', '#pragma clang fp eval_method(double)', 'float x(float a, float b) { return a * b + a; }'],
+])('a header that leaves %s open is not precompiled', async (pragma, header, code) => {
+  const box = sandbox({ 'own.h': `#pragma once\n${header}\n`, 'a.hip': `#include "own.h"\n${code}\n` });
+  box.configure(tinyConfig({ archs: ['gfx90a'], app: { kind: 'static', sources: ['a.hip'], precompile: ['own.h'] } }));
+  expect((await box.build()).diagnostics).toEqual([]);
+  expect((await box.offload(['explain'])).stdout).toContain(`a header leaves \`#pragma ${pragma}\` open`);
+  expect(await box.differencesFromClang()).toEqual([]);
 });
 
 describe('the plugin', () => {

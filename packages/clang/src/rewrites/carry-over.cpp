@@ -1,5 +1,5 @@
 // A plugin for clang. A precompiled header drops some of what clang knows only in order to warn or refuse later. This
-// writes that into the header, and puts it back when the header is read.
+// writes that into the header, and puts it back when the header is read. What it can't put back, it reports.
 #include <cstdint> // LLVM 18's headers count on it
 
 #include <clang/AST/Attr.h>
@@ -25,6 +25,21 @@ constexpr StringRef MARKED = "marked", MACROS = "macros";
 
 bool isAvailability(const Attr *attr) { return isa<DeprecatedAttr, UnavailableAttr>(attr); }
 
+/** CUB leaves a `#pragma diagnostic push` open, and the header doesn't keep the state that a pop would bring back. */
+struct UnmatchedPops : PPCallbacks {
+  DiagnosticsEngine &diags;
+  unsigned standIn, depth = 0;
+
+  UnmatchedPops(DiagnosticsEngine &diags, unsigned standIn) : diags(diags), standIn(standIn) {
+    // Only a pop that succeeds is reported.
+    diags.pushMappings({});
+  }
+  void PragmaDiagnosticPush(SourceLocation, StringRef) override { depth++; }
+  void PragmaDiagnosticPop(SourceLocation place, StringRef) override {
+    if (depth-- == 0) diags.Report(place, standIn);
+  }
+};
+
 class CarryOver : public SemaConsumer {
   Sema *sema = nullptr;
   /** How many precompiled headers were read, each on top of the last. */
@@ -36,23 +51,26 @@ public:
   void InitializeSema(Sema &given) override {
     sema = &given;
     while (find(MACROS, layers + 1)) layers++;
-    // An error in a host-and-device function waits until a kernel reaches the function, or the host does. A warning in
-    // a template's signature waits for a call. The stand-in fails the compile just there, and the plain one is run.
+    if (layers == 0) return;
+    // This fails the compile just where a dropped message would be given. Then the plain one is run.
     unsigned standIn = sema->Diags.getCustomDiagID(DiagnosticsEngine::Error, "offload-preamble holds a message back");
+    sema->PP.addPPCallbacks(std::make_unique<UnmatchedPops>(sema->Diags, standIn));
+    // An error in a host-and-device function waits until a kernel reaches the function, or the host does.
     for (NamedDecl *decl : read(DEFERRED))
       sema->DeviceDeferredDiags[cast<FunctionDecl>(decl)].emplace_back(decl->getLocation(), sema->PDiag(standIn));
+    // A warning in a template's signature waits for a call.
     for (NamedDecl *decl : read(SUPPRESSED))
       sema->SuppressedDiagnostics[decl].emplace_back(decl->getLocation(), sema->PDiag(standIn));
     for (NamedDecl *field : read(UNUSED_FIELDS)) sema->UnusedPrivateFields.insert(field);
     llvm::append_range(marked, read(MARKED));
     for (NamedDecl *decl : marked) restoreMarks(decl);
-    if (const UsingPackDecl *list = find(MACROS, layers))
-      for (const AnnotateAttr *pragma : list->specific_attrs<AnnotateAttr>()) restoreMacro(*pragma);
+    for (const AnnotateAttr *pragma : find(MACROS, layers)->specific_attrs<AnnotateAttr>()) restoreMacro(*pragma);
   }
 
   /** Runs before the header is written. Each list includes those of the header below. */
   void HandleTranslationUnit(ASTContext &ast) override {
     if (sema->TUKind != TU_Prefix) return;
+    if (const char *pragma = openPragma()) llvm::errs() << "offload-preamble is unfit: open #pragma " << pragma << "\n";
     write(DEFERRED, withMessages(sema->DeviceDeferredDiags));
     write(SUPPRESSED, withMessages(sema->SuppressedDiagnostics));
     Decls fields;
@@ -66,6 +84,20 @@ public:
   }
 
 private:
+  /** One that would act on the source too, and that a precompiled header forgets. */
+  const char *openPragma() {
+    // Clang itself pushes `__GCC_DESTRUCTIVE_SIZE` and its twin.
+    for (const auto &[macro, pushed] : sema->PP.PragmaPushMacroInfo)
+      if (!pushed.empty() && !macro->getName().contains("STRUCTIVE_SIZE")) return "push_macro";
+    for (auto *section : {&sema->PragmaClangBSSSection, &sema->PragmaClangDataSection, &sema->PragmaClangRodataSection,
+                          &sema->PragmaClangRelroSection, &sema->PragmaClangTextSection})
+      if (section->Valid) return "clang section";
+    if (sema->VisContext) return "GCC visibility push";
+    if (!sema->PragmaAttributeStack.empty()) return "clang attribute push";
+    if (!sema->ExtnameUndeclaredIdentifiers.empty()) return "redefine_extname";
+    return sema->PP.getLastFPEvalPragmaLocation().isValid() ? "clang fp eval_method" : nullptr;
+  }
+
   /** Clang's own node for a list of declarations, which generates no code. */
   UsingPackDecl *write(StringRef name, const Decls &decls) {
     ASTContext &ast = sema->Context;
@@ -84,10 +116,7 @@ private:
     return sema->Context.getTranslationUnitDecl()->lookup(nameOf(name, layer)).find_first<UsingPackDecl>();
   }
 
-  ArrayRef<NamedDecl *> read(StringRef name) {
-    const UsingPackDecl *list = find(name, layers);
-    return list ? list->expansions() : ArrayRef<NamedDecl *>();
-  }
+  ArrayRef<NamedDecl *> read(StringRef name) { return find(name, layers)->expansions(); }
 
   template <class Held> Decls withMessages(const Held &held) {
     auto isShown = [&](const PartialDiagnosticAt &message) {

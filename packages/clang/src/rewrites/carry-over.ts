@@ -11,6 +11,9 @@ const HEADERS = ['clang/Sema/Sema.h', 'llvm/Config/llvm-config.h'];
 /** As clang itself is built. */
 const FLAGS = ['-std=c++17', '-fno-rtti', '-fno-exceptions', '-fvisibility-inlines-hidden', '-DNDEBUG', '-fPIC', '-w'];
 
+/** What the plugin says of a header that it can't make whole. */
+const UNFIT = /^offload-preamble is unfit: open (.*)$/m;
+
 /** A header with an error that waits, and a source that reaches it by a call which leaves no code. */
 const TRIAL = {
   header: 'int host(); constexpr int both(bool b) { return b ? host() : 0; }',
@@ -45,7 +48,7 @@ export async function loadingCarryOver(runner: Runner, job: Job): Promise<string
     tool: clang,
     env,
     args: [
-      ...['--driver-mode=g++', ...FLAGS, '-I', include, '-shared', '-nostdlib', '-s'],
+      ...['--driver-mode=g++', ...FLAGS, '-fno-access-control', '-I', include, '-shared', '-nostdlib', '-s'],
       ...[{ temp: 'carry-over.cpp', content: source }, '-o', { temp: PLUGIN }],
     ],
     outputs: [PLUGIN],
@@ -58,6 +61,12 @@ export async function loadingCarryOver(runner: Runner, job: Job): Promise<string
   const reason = `our plugin does not work with this clang: ${gistOf(stderr) || stderr.trim()}`;
   if (/:\d+:\d+: error: /.test(stderr)) misfit?.set(reason);
   return reason;
+}
+
+/** Why a layer can't stand for its headers, if the plugin said so when it was made. */
+export function unfitnessIn(stderr: string): string | undefined {
+  const pragma = UNFIT.exec(stderr)?.[1];
+  return pragma && `a header leaves \`${pragma}\` open`;
 }
 
 /** Clang may load no plugins, or have been built with other options than its headers tell. */

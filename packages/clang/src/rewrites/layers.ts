@@ -3,6 +3,7 @@ import { isAbsolute } from 'node:path';
 import { type FoundPrefix, includePathOf, isStandardHeader, isWithin, lookUp, valuesOf, without } from '@offload/cc';
 import { type Arg, filesReadBy, type Job, type Reader, type Runner, type Shared, toolOf } from '@offload/plugin';
 import { FORCED_WRAPPER, splitCc1, toolchainFolders, withoutDepfile } from '../driver/cc1.ts';
+import { unfitnessIn } from './carry-over.ts';
 import { MAKING_HERE } from './own-header.ts';
 
 const PCH = 'offload-preamble.pch';
@@ -39,6 +40,11 @@ export async function makeLayers(runner: Runner, job: Job, layers: readonly Laye
     for (const layer of layers) {
       const own = precompile(job, layer, made.at(-1));
       const shared = await runner.shared(anyCheckout ? portable(own) : own, { anyCheckout });
+      const unfitness = unfitnessIn(shared.stderr);
+      if (unfitness) {
+        runner.note(`the preamble is off: ${unfitness}`);
+        return undefined;
+      }
       // The warnings of a project's header are printed before those of each job that uses it. The SDK's have no such place.
       const isFit = layer.own
         ? shared.ok
