@@ -30,6 +30,9 @@ export function racesFor(platform) {
   const { archs, extension, settings } = platform;
   const small = smallFiles(platform, 13);
   const configured = (more = {}) => config(archs, { ...settings, ...more });
+  // Its macro keeps it from sharing a job or a precompiled header.
+  const other = { ...configured({ defines: { OTHER: 1 } }), ...smallFiles(platform, 1) };
+  const otherProject = Object.fromEntries(Object.entries(other).map(([path, text]) => [`other/${path}`, text]));
   /** @type {(scenario: string) => Course} */
   const cold =
     (scenario) =>
@@ -37,6 +40,13 @@ export function racesFor(platform) {
       record(scenario, build());
   return {
     small: { project: { ...configured(), ...small }, course: smallCourse(platform) },
+    second: {
+      project: { ...configured(), ...small, ...otherProject },
+      course({ checkout, build }, record) {
+        checkout.offload(['build', '-C', 'other']);
+        record("Cold, but clang's plugin is built", build());
+      },
+    },
     // One header that the tests don't cover has all of them checked, as with any other SDK.
     guarded: {
       project: {

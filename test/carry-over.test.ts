@@ -151,7 +151,7 @@ describe('the plugin', () => {
   });
 
   test('is no part of a result, which holds without it', async () => {
-    const box = project((box) => standInClang(box, `*carry-over.cpp*) cat ${box.path('../read')};;`));
+    const box = project((box) => standInClang(box, `*carry-over.cpp*) date; cat ${box.path('../read')};;`));
     box.write({ '../read': '1' });
     expect(builtPlugin(await box.build())).toBe(true);
     box.write({ '../read': '2', build: null });

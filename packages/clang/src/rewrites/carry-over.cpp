@@ -54,13 +54,14 @@ public:
     if (layers == 0) return;
     // This fails the compile just where a dropped message would be given. Then the plain one is run.
     unsigned standIn = sema->Diags.getCustomDiagID(DiagnosticsEngine::Error, "offload-preamble holds a message back");
+    PartialDiagnostic message(standIn, sema->Context.getDiagAllocator());
     sema->PP.addPPCallbacks(std::make_unique<UnmatchedPops>(sema->Diags, standIn));
     // An error in a host-and-device function waits until a kernel reaches the function, or the host does.
     for (NamedDecl *decl : read(DEFERRED))
-      sema->DeviceDeferredDiags[cast<FunctionDecl>(decl)].emplace_back(decl->getLocation(), sema->PDiag(standIn));
+      sema->DeviceDeferredDiags[cast<FunctionDecl>(decl)].emplace_back(decl->getLocation(), message);
     // A warning in a template's signature waits for a call.
     for (NamedDecl *decl : read(SUPPRESSED))
-      sema->SuppressedDiagnostics[decl].emplace_back(decl->getLocation(), sema->PDiag(standIn));
+      sema->SuppressedDiagnostics[decl].emplace_back(decl->getLocation(), message);
     for (NamedDecl *field : read(UNUSED_FIELDS)) sema->UnusedPrivateFields.insert(field);
     llvm::append_range(marked, read(MARKED));
     for (NamedDecl *decl : marked) restoreMarks(decl);

@@ -1,4 +1,4 @@
-// Builds the clang plugin without which a preamble would lose messages. It takes seconds, once for each cache and clang.
+// Builds the plugin without which a preamble would lose messages. That takes seconds, once for each cache and clang.
 import { spawnSync } from 'node:child_process';
 import { realpathSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
@@ -9,7 +9,9 @@ const PLUGIN = 'carry-over.so';
 /** Distributions pack clang's and LLVM's apart. */
 const HEADERS = ['clang/Sema/Sema.h', 'llvm/Config/llvm-config.h'];
 /** As clang itself is built. */
-const FLAGS = ['-std=c++17', '-fno-rtti', '-fno-exceptions', '-fvisibility-inlines-hidden', '-DNDEBUG', '-fPIC', '-w'];
+const COMPILE = ['-std=c++17', '-fno-rtti', '-fno-exceptions', '-fvisibility-inlines-hidden', '-DNDEBUG', '-fPIC'];
+/** Its symbols come from the clang that loads it, all at once, so that the trial shows a missing one. */
+const LINK = ['-shared', '-nostdlib', '-s', '-Wl,-z,now'];
 
 /** What the plugin says of a header that it can't make whole. */
 const UNFIT = /^offload-preamble is unfit: open (.*)$/m;
@@ -48,7 +50,7 @@ export async function loadingCarryOver(runner: Runner, job: Job): Promise<string
     tool: clang,
     env,
     args: [
-      ...['--driver-mode=g++', ...FLAGS, '-fno-access-control', '-I', include, '-shared', '-nostdlib', '-s'],
+      ...['--driver-mode=g++', ...COMPILE, '-w', '-fno-access-control', '-I', include, ...LINK],
       ...[{ temp: 'carry-over.cpp', content: source }, '-o', { temp: PLUGIN }],
     ],
     outputs: [PLUGIN],

@@ -118,7 +118,7 @@ export class SharedJobs {
     return saved;
   }
 
-  async #make(folder: string, job: Job, { finish }: SharedOptions, execute: Execute): Promise<Made> {
+  async #make(folder: string, job: Job, { finish, isTool }: SharedOptions, execute: Execute): Promise<Made> {
     const { machine, checkout } = this.#scope;
     const { files, validator, version } = checkout;
     // Its users go by what it read.
@@ -131,7 +131,8 @@ export class SharedJobs {
 
     const reader = newReader(this.#scope);
     await keyParts(job, reader, { temps: {}, version });
-    const { status, record, uncacheable } = await execute(folder, reader.reads());
+    const { status, record, ...executed } = await execute(folder, reader.reads());
+    const uncacheable = isTool ? undefined : executed.uncacheable;
     if (machine.tracer.refusal) return unseen;
     if (status !== 0) {
       const trouble = existsSync(folder) ? passingTrouble({ ...record, status }) : 'the cache lost a file in use';
