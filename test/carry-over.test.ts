@@ -150,6 +150,17 @@ describe('the plugin', () => {
     expect(readdirSync(box.root, { recursive: true }).filter((name) => name.includes('carry-over'))).toEqual([]);
   });
 
+  test("is not built by each launcher if the cache can't be written", async () => {
+    const box = project();
+    const argv = ['--preamble', HIP.clang, ...TINY, '-resource-dir', '../sdk', '--offload-arch=gfx90a', '-c', 'a.hip'];
+    const loads = async (env) => {
+      const { status, processes } = await box.offload(['cc', ...argv], { env });
+      return [status, processes.some((words) => words.includes('-load'))];
+    };
+    expect(await loads({})).toEqual([0, true]);
+    expect(await loads({ OFFLOAD_CACHE_DIR: box.path('a.hip/cache') })).toEqual([0, false]);
+  });
+
   test('is no part of a result, which holds without it', async () => {
     const box = project((box) => standInClang(box, `*carry-over.cpp*) date; cat ${box.path('../read')};;`));
     box.write({ '../read': '1' });

@@ -6,7 +6,7 @@ import { checkArguments } from '../caller.ts';
 import { handOver } from '../hand-over.ts';
 import { absoluteBaseDir, absoluteHeaders } from '../launcher-options.ts';
 import { styleFor } from '../style.ts';
-import { shellLine } from '../wording.ts';
+import { describeWarning, shellLine } from '../wording.ts';
 import { askCMake, type CMakeSettings, setCached } from './cmake-script.ts';
 import { TOOLCHAIN_SETTINGS, toolchainScript } from './cmake-toolchains.ts';
 import { unreachedCommands } from './cmake-unreached.ts';
@@ -23,7 +23,7 @@ const IS_OURS = /(?:^|[/;])offload(?:\.js)?;cc(?:;|$)/;
 const IS_CACHE = /(?:^|\/)s?ccache$/;
 
 function warn(message: string): void {
-  process.stderr.write(`${styleFor(process.stderr).yellow('warning:')} ${message}\n`);
+  process.stderr.write(describeWarning(message, styleFor(process.stderr)));
 }
 
 export async function configure(args: Arguments): Promise<number> {

@@ -9,6 +9,7 @@ import { describeEnding, endingOf, startProgram } from '../program.ts';
 import { textReporter } from '../reporters/text.ts';
 import { type WrappedRun, wrapReporter } from '../reporters/wrapped/reporter.ts';
 import { styleFor } from '../style.ts';
+import { describeWarning } from '../wording.ts';
 import { interception } from './intercept.ts';
 
 export async function wrap(args: Arguments): Promise<number> {
@@ -50,7 +51,7 @@ export async function wrap(args: Arguments): Promise<number> {
 function intercepting(): NodeJS.ProcessEnv {
   const found = interception(process.env);
   if (typeof found !== 'string') return found;
-  process.stderr.write(`${styleFor(process.stderr).yellow('warning:')} compiles won't reach offload: ${found}\n`);
+  process.stderr.write(describeWarning(`compiles won't reach offload: ${found}`, styleFor(process.stderr)));
   return {};
 }
 

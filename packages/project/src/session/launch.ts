@@ -199,7 +199,9 @@ async function open(
   reader: Reader,
   drivers: readonly Driver[],
 ): Promise<OpenedCommand | Passed> {
-  const { env, exact } = session.selection;
+  const { env } = session.selection;
+  // Without a cache, each command would make its preambles and clang's plugin anew.
+  const exact = session.selection.exact || !session.machine.cache.store?.open();
   if (env.OFFLOAD_BASE_DIR && !existsSync(env.OFFLOAD_BASE_DIR))
     return { passThrough: `--base-dir or OFFLOAD_BASE_DIR names ${env.OFFLOAD_BASE_DIR}, which does not exist` };
   const baseDir = env.OFFLOAD_BASE_DIR ? realpathSync(env.OFFLOAD_BASE_DIR) : undefined;

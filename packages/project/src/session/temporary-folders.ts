@@ -1,6 +1,7 @@
 // pip, uv and their back ends build in folders with random names. A compile that differs from an earlier one only in
 // those names gets that one's object, byte for byte: what the compiler gives when the names happen to be the old ones.
 import { existsSync, readFileSync, statSync } from 'node:fs';
+import { basename } from 'node:path';
 import {
   type Checkout,
   type Digest,
@@ -41,7 +42,7 @@ interface Said extends Replayed {
   depfiles: [path: string, text: string][];
 }
 
-const nameOf = (folder: string): string => folder.slice(folder.lastIndexOf('/') + 1);
+const namesOf = (folders: readonly string[]): string[] => folders.map((folder) => basename(folder));
 
 /** The folders with random names that these paths or options lead through, and that this build made. */
 function foldersIn(texts: readonly string[], env: Environment): string[] {
@@ -54,7 +55,7 @@ function foldersIn(texts: readonly string[], env: Environment): string[] {
 
 /** With each folder's name replaced by the one at its place in `names`. */
 function renamed<T>(value: T, folders: readonly string[], names: readonly string[]): T {
-  const old = folders.map(nameOf);
+  const old = namesOf(folders);
   const any = new RegExp(old.map((name) => name.replaceAll('.', '\\.')).join('|') || '(?!)', 'g');
   return JSON.parse(JSON.stringify(value).replace(any, (name) => names[old.indexOf(name)] ?? name));
 }
@@ -97,7 +98,7 @@ export function replayAcrossFolders(
     if (old.length !== folders.length || variables !== variablesOf(call.env, patterns, folders)) return undefined;
     // Two copies within one build may be linked together, and then their IDs must differ.
     if (last.said.wrap === wrap && old.some((path) => !folders.includes(path) && existsSync(path))) return undefined;
-    const moved = renamed(last, old, folders.map(nameOf));
+    const moved = renamed(last, old, namesOf(folders));
     return fit({ ...moved, said: { ...moved.said, wrap } });
   });
   for (const [path, text] of said?.depfiles ?? []) writeAtomically(path, Buffer.from(text, 'latin1'));
@@ -115,7 +116,7 @@ export function keepAcrossFolders(
   const others = outputs.filter((path) => path !== object);
   if (!identity || !source || !read || !others.every((path) => path.endsWith('.d'))) return;
   const { folders, key, conditions } = identity;
-  if (needsItsFolder(call, object, folders.map(nameOf))) return;
+  if (needsItsFolder(call, object, namesOf(folders))) return;
   const patterns = read.map(({ source }) => source);
   const own: Said = {
     ...said,

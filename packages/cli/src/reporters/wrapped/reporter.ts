@@ -10,7 +10,6 @@ import {
   describeTraffic,
   describeWarning,
   describeWhy,
-  printable,
   seconds,
   shellLine,
 } from '../../wording.ts';
@@ -41,7 +40,7 @@ export function wrapReporter(args: Arguments, env: NodeJS.ProcessEnv): () => Wra
     try {
       return work();
     } catch (error) {
-      say(`${style.yellow('warning:')} can't ${what}: ${printable(messageOf(error))}`);
+      process.stderr.write(describeWarning(`can't ${what}: ${messageOf(error)}`, style));
       return undefined;
     }
   }
