@@ -84,6 +84,73 @@ test.each([
   expect(await box.differencesFromClang()).toEqual([]);
 });
 
+describe('with a preamble, the result is that of plain clang for', () => {
+  const DEVICE = '__attribute__((device))';
+  const ASSERT = '#undef assert\n#ifdef NDEBUG\n#define assert(x)\n#else\n#define assert(x) ((x) ? 0 : fail())\n#endif';
+
+  /** Gives our build, once it has the status, messages and objects of the exact one. */
+  async function likePlain({ sdk = '', standard = '', own = '', code, flags = [] }) {
+    const box = sandbox({
+      '../sdk/include/hip/sdk.h': `#pragma once\n${sdk}\n`,
+      '../sdk/include/stddef.h': `#pragma once\n${standard}\n`,
+      '../sdk/include/assert.h': `int fail();\n${ASSERT}\n`,
+      'own.h': `#pragma once\n${own}\n`,
+      'a.hip': `#include <hip/sdk.h>\n#include <assert.h>\n#include <stddef.h>\n#include "own.h"\n${code}\n`,
+    });
+    const hip = [...TINY, '-resource-dir', box.path('../sdk'), ...flags];
+    const app = { kind: 'static', sources: ['a.hip'], precompile: own ? ['own.h'] : [] };
+    box.configure(tinyConfig({ archs: ['gfx90a'], flags: { hip }, app }));
+    const outcome = (result) => [result.status, said(result), result.status === 0 && box.digests()];
+    const ours = await box.tryBuild();
+    const [found, explained] = [outcome(ours), (await box.offload(['explain'])).stdout];
+    expect(found).toEqual(outcome(await box.tryBuild(['--exact'])));
+    return { ...ours, explained };
+  }
+
+  test.each([
+    { own: '#undef assert\nint mine(bool);\n#define assert(x) mine(x)' },
+    { own: '#define NDEBUG' },
+    { standard: '#define NDEBUG' },
+  ])('an assert after %j', async (headers) => {
+    expect(usedPreamble(await likePlain({ ...headers, code: 'void f(int x) { assert(x); }' }))).toBe(true);
+  });
+
+  test('an assert that no header changes, without a plain compile', async () => {
+    const result = await likePlain({ code: 'void f(int x) { assert(x); }' });
+    const ofSource = commands(result).filter((argv) => argv.at(-1) === 'a.hip');
+    expect(ofSource.map((argv) => argv.includes('-include-pch'))).toEqual([true, true]);
+  });
+
+  test('a device variable that only the host side of a header names', async () => {
+    const own = `inline ${DEVICE} int v = 1;\n#ifndef __HIP_DEVICE_COMPILE__\ninline void *place() { return &v; }\n#endif`;
+    const code = `${DEVICE} int get() { return v; }\n#ifndef __HIP_DEVICE_COMPILE__\nvoid *f() { return place(); }\n#endif`;
+    const result = await likePlain({ own, code });
+    expect(commands(result).some((argv) => argv.at(-1).endsWith('own.h'))).toBe(true);
+  });
+
+  test('a conflict in a section', async () => {
+    const standard = '__attribute__((section("s"))) inline const int a = 1;';
+    expect((await likePlain({ standard, code: '__attribute__((section("s"))) int b = 2;' })).status).toBe(1);
+  });
+
+  test('a template that is deprecated only after its use was written', async () => {
+    const sdk = 'template <class T> struct Old;\ntemplate <class T> int size(T) { return sizeof(Old<T> *); }';
+    const standard = 'template <class T> struct [[deprecated]] Old {};';
+    expect(said(await likePlain({ sdk, standard, code: 'int f() { return size(1); }' }))).toEqual([]);
+  });
+
+  test('host and device overloads in C++20', async () => {
+    const sdk = `inline int side() { return 1; }\n${DEVICE} inline int side() { return 2; }`;
+    const { explained } = await likePlain({ sdk, code: `${DEVICE} int f() { return side(); }`, flags: ['-std=c++20'] });
+    expect(explained).toContain('the preamble is off: -std=c++20 needs clang 21');
+  });
+
+  test('a warning of the SDK, which explain names', async () => {
+    const { explained } = await likePlain({ standard: '#warning old', code: 'int x;' });
+    expect(explained).toContain("the preamble is off: the SDK's headers give a warning");
+  });
+});
+
 describe('the plugin', () => {
   const HEADER = '#pragma once\nint host();\nconstexpr int both(bool b) { return b ? host() : 0; }';
   const GOOD = '#include <stddef.h>\nint a() { return both(true); }';
@@ -126,6 +193,12 @@ describe('the plugin', () => {
       box.write({ [`../llvm/include/${name}`]: '#error all is new' });
     const { result, explained, refused } = await expectPlain(box);
     expect(explained).toContain('the preamble is off: our plugin does not work with this clang: all is new');
+    expect([builtPlugin(result), builtPlugin(refused)]).toEqual([true, false]);
+  });
+
+  test('is not built for each command if its link fails', async () => {
+    const box = project((box) => standInClang(box, '*carry-over.cpp*) echo "ld: cannot link" >&2; exit 1;;'));
+    const { result, refused } = await expectPlain(box);
     expect([builtPlugin(result), builtPlugin(refused)]).toEqual([true, false]);
   });
 

@@ -318,6 +318,7 @@ describe('the preamble', () => {
       ['the guard crashes', '*-include-pch*prefix.h', 'kill -SEGV $$'],
       ['the guard finds the disk full', '*-emit-pch*prefix.h', 'echo "error: No space left on device" >&2; exit 1'],
       ['the build of the plugin is killed', '*carry-over.cpp*', 'kill -TERM $$'],
+      ['the trial of the plugin is killed', '*-emit-pch*pch?header', 'kill -KILL $$'],
       ['a preamble is killed', '*-emit-pch*preamble.h', 'kill -TERM $$'],
       ['a preamble finds the disk full', '*-emit-pch*preamble.h', 'echo "error: No space left on device" >&2; exit 1'],
     ])('and preambles are tried again after %s', async (_, pattern, trouble) => {

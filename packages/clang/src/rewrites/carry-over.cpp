@@ -1,5 +1,5 @@
-// A plugin for clang. A precompiled header drops some of what clang knows only in order to warn or refuse later. This
-// writes that into the header, and puts it back when the header is read. What it can't put back, it reports.
+// A plugin for clang. A precompiled header drops some of what clang notes for later, mostly in order to warn or refuse.
+// This writes that into the header, and puts it back when the header is read. What it can't put back, it reports.
 #include <cstdint> // LLVM 18's headers count on it
 
 #include <clang/AST/Attr.h>
@@ -21,7 +21,9 @@ using Decls = SmallVector<NamedDecl *>;
 
 // The lists in a header.
 constexpr StringRef DEFERRED = "deferred", SUPPRESSED = "suppressed", UNUSED_FIELDS = "unused fields";
-constexpr StringRef MARKED = "marked", MACROS = "macros";
+constexpr StringRef MARKED = "marked", MACROS = "macros", HOST_USES = "host uses", EXTERNAL_USES = "external uses";
+
+constexpr StringRef UNFIT = "offload-preamble is unfit: a header ";
 
 bool isAvailability(const Attr *attr) { return isa<DeprecatedAttr, UnavailableAttr>(attr); }
 
@@ -63,6 +65,10 @@ public:
     for (NamedDecl *decl : read(SUPPRESSED))
       sema->SuppressedDiagnostics[decl].emplace_back(decl->getLocation(), message);
     for (NamedDecl *field : read(UNUSED_FIELDS)) sema->UnusedPrivateFields.insert(field);
+    // These decide which device variables are emitted and registered.
+    ASTContext &ast = sema->Context;
+    for (NamedDecl *decl : read(HOST_USES)) ast.CUDADeviceVarODRUsedByHost.insert(cast<VarDecl>(decl));
+    for (NamedDecl *decl : read(EXTERNAL_USES)) ast.CUDAExternalDeviceDeclODRUsedByHost.insert(cast<ValueDecl>(decl));
     llvm::append_range(marked, read(MARKED));
     for (NamedDecl *decl : marked) restoreMarks(decl);
     for (const AnnotateAttr *pragma : find(MACROS, layers)->specific_attrs<AnnotateAttr>()) restoreMacro(*pragma);
@@ -71,12 +77,14 @@ public:
   /** Runs before the header is written. Each list includes those of the header below. */
   void HandleTranslationUnit(ASTContext &ast) override {
     if (sema->TUKind != TU_Prefix) return;
-    if (const char *pragma = openPragma()) llvm::errs() << "offload-preamble is unfit: open #pragma " << pragma << "\n";
+    if (const char *pragma = openPragma()) llvm::errs() << UNFIT << "leaves `#pragma " << pragma << "` open\n";
+    // A source could put something of another kind there, which is an error.
+    if (!ast.SectionInfos.empty()) llvm::errs() << UNFIT << "names a section\n";
     write(DEFERRED, withMessages(sema->DeviceDeferredDiags));
     write(SUPPRESSED, withMessages(sema->SuppressedDiagnostics));
-    Decls fields;
-    for (const NamedDecl *field : sema->UnusedPrivateFields) fields.push_back(const_cast<NamedDecl *>(field));
-    write(UNUSED_FIELDS, fields);
+    write(UNUSED_FIELDS, sema->UnusedPrivateFields);
+    write(HOST_USES, ast.CUDADeviceVarODRUsedByHost);
+    write(EXTERNAL_USES, ast.CUDAExternalDeviceDeclODRUsedByHost);
     findMarked(ast.getTranslationUnitDecl());
     write(MARKED, marked);
     writeMacros();
@@ -95,12 +103,17 @@ private:
       if (section->Valid) return "clang section";
     if (sema->VisContext) return "GCC visibility push";
     if (!sema->PragmaAttributeStack.empty()) return "clang attribute push";
+    if (sema->PP.getMaxTokensOverrideLoc().isValid()) return "clang max_tokens_total";
     if (!sema->ExtnameUndeclaredIdentifiers.empty()) return "redefine_extname";
     return sema->PP.getLastFPEvalPragmaLocation().isValid() ? "clang fp eval_method" : nullptr;
   }
 
   /** Clang's own node for a list of declarations, which generates no code. */
-  UsingPackDecl *write(StringRef name, const Decls &decls) {
+  template <class Range> UsingPackDecl *write(StringRef name, const Range &given) {
+    Decls decls;
+    for (const NamedDecl *decl : given) decls.push_back(const_cast<NamedDecl *>(decl));
+    // Sets are in the order of addresses, which differs from run to run.
+    llvm::sort(decls, [](const Decl *a, const Decl *b) { return a->getID() < b->getID(); });
     ASTContext &ast = sema->Context;
     auto *list = UsingPackDecl::Create(ast, ast.getTranslationUnitDecl(), nullptr, decls);
     list->setDeclName(nameOf(name, layers + 1));
@@ -140,10 +153,15 @@ private:
   }
 
   void restoreMarks(NamedDecl *decl) {
-    // Of a type that two headers declare, lookup may find the first, such as `auto_ptr` before it is deprecated.
+    // Of a type that two headers declare, lookup may find the first, such as `auto_ptr` before it is deprecated. Plain
+    // clang finds it only from code above the second, so the warning names the preamble, and the plain compile is run.
     for (Decl *earlier = decl->getPreviousDecl(); earlier; earlier = earlier->getPreviousDecl())
       if (llvm::none_of(earlier->attrs(), isAvailability))
-        for (Attr *attr : llvm::make_filter_range(decl->attrs(), isAvailability)) earlier->addAttr(attr);
+        for (const Attr *attr : llvm::make_filter_range(decl->attrs(), isAvailability)) {
+          Attr *copy = attr->clone(sema->Context);
+          if (auto *warning = dyn_cast<DeprecatedAttr>(copy)) warning->setMessage(sema->Context, "offload-preamble");
+          earlier->addAttr(copy);
+        }
 
     // MPI's headers tie a number to a type this way.
     auto *variable = dyn_cast<VarDecl>(decl);
@@ -156,7 +174,7 @@ private:
 
   /** Each `#pragma clang deprecated`, `restrict_expansion` and `final`, as "pragma macro message". */
   void writeMacros() {
-    UsingPackDecl *list = write(MACROS, {});
+    UsingPackDecl *list = write(MACROS, Decls());
     for (const auto &entry : sema->PP.getIdentifierTable()) {
       const IdentifierInfo *macro = entry.getValue();
       if (!macro->isDeprecatedMacro() && !macro->isRestrictExpansion() && !macro->isFinal()) continue;

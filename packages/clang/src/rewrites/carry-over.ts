@@ -14,7 +14,9 @@ const COMPILE = ['-std=c++17', '-fno-rtti', '-fno-exceptions', '-fvisibility-inl
 const LINK = ['-shared', '-nostdlib', '-s', '-Wl,-z,now'];
 
 /** What the plugin says of a header that it can't make whole. */
-const UNFIT = /^offload-preamble is unfit: open (.*)$/m;
+const UNFIT = /^offload-preamble is unfit: (.*)$/m;
+/** A build that fails may take as long as one that doesn't, so it isn't tried for each command. */
+const RETRY_MS = 3600e3;
 
 /** A header with an error that waits, and a source that reaches it by a call which leaves no code. */
 const TRIAL = {
@@ -39,11 +41,10 @@ export async function loadingCarryOver(runner: Runner, job: Job): Promise<string
   const { clang, include } = clangOf(job, runner.reader);
   const { LD_LIBRARY_PATH } = job.env ?? {};
   const env: Record<string, string> = LD_LIBRARY_PATH ? { LD_LIBRARY_PATH } : {};
-  // A failed job is tried again in each build, which is too slow for a clang whose classes have changed.
-  const headers = HEADERS.map((name) => runner.reader.fact(`${include}/${name}`));
-  const misfit = runner.hint<string>(['carry-over', source, clang, headers]);
-  const known = misfit?.get();
-  if (known) return known;
+  const facts = [toolOf(job), ...HEADERS.map((name) => `${include}/${name}`)].map((path) => runner.reader.fact(path));
+  const failure = runner.hint<{ reason: string; at: number }>(['carry-over', source, clang, facts]);
+  const last = failure?.get();
+  if (last && Date.now() - last.at < RETRY_MS) return last.reason;
 
   const build: Job = {
     step: 'clang plugin',
@@ -58,17 +59,16 @@ export async function loadingCarryOver(runner: Runner, job: Job): Promise<string
     memory: 700e6,
   };
   const finish = (folder: string): string | undefined => faultInTrial(clang, env, folder);
-  const { ok, stderr, folder } = await runner.shared(build, { anyCheckout: true, isTool: true, finish });
+  const { ok, stderr, folder, uncacheable } = await runner.shared(build, { anyCheckout: true, isTool: true, finish });
   if (ok) return ['-load', `${folder}/${PLUGIN}`];
   const reason = `our plugin does not work with this clang: ${gistOf(stderr) || stderr.trim()}`;
-  if (/:\d+:\d+: error: /.test(stderr)) misfit?.set(reason);
+  if (!uncacheable) failure?.set({ reason, at: Date.now() });
   return reason;
 }
 
 /** Why a layer can't stand for its headers, if the plugin said so when it was made. */
 export function unfitnessIn(stderr: string): string | undefined {
-  const pragma = UNFIT.exec(stderr)?.[1];
-  return pragma && `a header leaves \`${pragma}\` open`;
+  return UNFIT.exec(stderr)?.[1];
 }
 
 /** Clang may load no plugins, or have been built with other options than its headers tell. */
@@ -76,7 +76,9 @@ function faultInTrial(clang: string, env: Record<string, string>, folder: string
   const options = ['-cc1', '-triple', 'amdgcn-amd-amdhsa', '-fcuda-is-device', '-load', `./${PLUGIN}`, '-x', 'hip'];
   const compile = (name: keyof typeof TRIAL, ...args: string[]): string => {
     writeFileSync(`${folder}/${name}`, TRIAL[name]);
-    return spawnSync(clang, [...options, ...args, name], { cwd: folder, env, encoding: 'utf8' }).stderr ?? '';
+    const ended = spawnSync(clang, [...options, ...args, name], { cwd: folder, env, encoding: 'utf8' });
+    if (ended.error) throw ended.error;
+    return ended.stderr || (ended.signal ? `it was killed by signal ${ended.signal}` : '');
   };
   const said = compile('header', '-emit-pch', '-o', 'pch') || compile('source', '-include-pch', 'pch', '-fsyntax-only');
   return said.includes('holds a message back') ? undefined : said || 'it has no effect';

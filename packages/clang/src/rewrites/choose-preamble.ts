@@ -10,7 +10,9 @@ import { worthPrecompiling } from './worth-precompiling.ts';
 
 /** A precompiled header loses the macros, types and positions that these record, or can't be combined with them. */
 const OFF =
-  /^-(?:debug-info-kind=unused-types|debug-info-macro|dwarf-ext-refs|gembed-source|imacros$|fsanitize=|fprofile-instrument|fcoverage-mapping|include-pch$|fpass-plugin|load$|H$|R|-?hipstdpar|fopenmp-is-target-device|foffload-implicit-host-device-templates|-?print-(?:before|after|changed)|-?filter-print-funcs)/;
+  /^-(?:debug-info-kind=unused-types|debug-info-macro|dwarf-ext-refs|gembed-source|imacros$|fmax-tokens|fsanitize=|fprofile-instrument|fcoverage-mapping|include-pch$|fpass-plugin|load$|H$|R|-?hipstdpar|fopenmp-is-target-device|foffload-implicit-host-device-templates|-?print-(?:before|after|changed)|-?filter-print-funcs)/;
+/** With modules on, earlier clangs take a header's host and device overloads for one function when they load it. */
+const MODULES = { flags: /^-(?:std=(?:c|gnu)\+\+2.|f(?:cxx-)?modules)$/, fixedIn: 21 };
 
 export interface PreambleChoice {
   /** Or why there is none. */
@@ -29,7 +31,7 @@ export async function choosePreamble(
   clang: number,
   reader: Reader,
 ): Promise<PreambleChoice> {
-  const obstacle = preambleObstacle(job);
+  const obstacle = preambleObstacle(job, clang);
   if (obstacle) return { preamble: obstacle, notes: [], warnings: [] };
   if (!hasPluginHeaders(job, reader)) return withoutPluginHeaders(precompile, clang);
   const wished = prefixOf(job, precompile, reader);
@@ -62,8 +64,9 @@ function withoutPluginHeaders(precompile: readonly string[], clang: number): Pre
   };
 }
 
-export function preambleObstacle(job: Job): string | undefined {
-  return findFlag(job.args, OFF);
+export function preambleObstacle(job: Job, clang: number): string | undefined {
+  const modules = clang < MODULES.fixedIn ? findFlag(job.args, MODULES.flags) : undefined;
+  return findFlag(job.args, OFF) ?? (modules && `${modules} needs clang ${MODULES.fixedIn} for it`);
 }
 
 /** A header that the user forces in comes before the source's own includes, and may define anything. */

@@ -23,7 +23,7 @@ export async function rewrite(listed: Job[], listing: Listing, wishes: Wishes, r
   const notes = new Set<string>();
   const { choices, alwaysRuns } = await choosePreambles(listed, wishes, clang, reader);
   const compile: Compile = (job) => {
-    const prefix = isOffloadCompile(job) && !job.strategy ? choices.get(choiceId(job))?.preamble : undefined;
+    const prefix = isOffloadCompile(job) && !job.strategy ? choices.get(choiceId(job, clang))?.preamble : undefined;
     const precompiled = typeof prefix === 'object' ? withPreamble(job, prefix) : prefix;
     if (typeof precompiled === 'string') notes.add(`the preamble is off: ${precompiled}`);
     return typeof precompiled === 'object' ? precompiled : job;
@@ -52,7 +52,7 @@ async function choosePreambles(
   const none = (reason: string): PreambleChoice => ({ preamble: reason, notes: [], warnings: [] });
   let alwaysRuns: string | undefined;
   for (const job of jobs.filter(isOffloadCompile)) {
-    const id = choiceId(job);
+    const id = choiceId(job, clang);
     if (choices.has(id)) continue;
     try {
       choices.set(id, exact ? none('the build is exact') : await choosePreamble(job, precompile, clang, reader));
@@ -66,7 +66,7 @@ async function choosePreambles(
 }
 
 /** Jobs of one source share their choice, unless `-Xarch_` gives one of them options of its own. */
-function choiceId(job: Job): string {
+function choiceId(job: Job, clang: number): string {
   const { quoted, angled } = includePathOf(job.args);
-  return JSON.stringify([splitCc1(job).input, quoted, angled, forcedByUser(job), preambleObstacle(job)]);
+  return JSON.stringify([splitCc1(job).input, quoted, angled, forcedByUser(job), preambleObstacle(job, clang)]);
 }

@@ -9,6 +9,7 @@ import { MAKING_HERE } from './own-header.ts';
 const PCH = 'offload-preamble.pch';
 export const PCH_SOURCE = 'offload-preamble.h';
 const PCH_OPTIONS = ['-fno-pch-timestamp', '-fvalidate-ast-input-files-content'];
+const SHADOWED = "a header of the project shadows one of the SDK's";
 
 /** What one layer holds. */
 export interface Layer {
@@ -33,28 +34,31 @@ export function layersFor(job: Job, { headers, own }: FoundPrefix): Layer[] {
   return [...bottom, ...layer(0, throughSdk), ...layer(throughSdk, headers.length)];
 }
 
-/** Precompiles the layers, or finds them made. Nothing if they can't stand for the job's own reading of the headers. */
-export async function makeLayers(runner: Runner, job: Job, layers: readonly Layer[]): Promise<Shared[] | undefined> {
-  const make = async (anyCheckout: boolean): Promise<Shared[] | undefined> => {
+/** Precompiles the layers, or finds them made. Gives a reason if they can't stand for the headers. */
+export async function makeLayers(runner: Runner, job: Job, layers: readonly Layer[]): Promise<Shared[] | string> {
+  const make = async (anyCheckout: boolean): Promise<Shared[] | string> => {
     const made: Shared[] = [];
     for (const layer of layers) {
       const own = precompile(job, layer, made.at(-1));
       const shared = await runner.shared(anyCheckout ? portable(own) : own, { anyCheckout });
-      const unfitness = unfitnessIn(shared.stderr);
-      if (unfitness) {
-        runner.note(`the preamble is off: ${unfitness}`);
-        return undefined;
-      }
-      // The warnings of a project's header are printed before those of each job that uses it. The SDK's have no such place.
-      const isFit = layer.own
-        ? shared.ok
-        : shared.ok && !shared.stderr && (await holdsOnlySdk(shared, job, runner.reader));
-      if (!isFit || (anyCheckout && (await isShadowed(shared, job, runner.reader)))) return undefined;
+      const fault = await faultIn(shared, layer, job, runner.reader);
+      if (fault) return fault;
+      if (anyCheckout && (await isShadowed(shared, job, runner.reader))) return SHADOWED;
       made.push(shared);
     }
     return made;
   };
-  return (layers.every(({ own }) => !own) && isPortable(job) ? await make(true) : undefined) ?? make(false);
+  const forAll = layers.every(({ own }) => !own) && isPortable(job) ? await make(true) : undefined;
+  return Array.isArray(forAll) ? forAll : make(false);
+}
+
+async function faultIn(shared: Shared, { own }: Layer, job: Job, reader: Reader): Promise<string | undefined> {
+  if (!shared.ok) return "the headers don't compile alone";
+  const unfitness = unfitnessIn(shared.stderr);
+  // The warnings of a project's header are printed before those of each job that uses it. The SDK's have no such place.
+  if (unfitness || own) return unfitness;
+  if (shared.stderr) return "the SDK's headers give a warning";
+  return (await holdsOnlySdk(shared, job, reader)) ? undefined : SHADOWED;
 }
 
 export function pchOf({ folder }: Shared): string {

@@ -25,14 +25,15 @@ export function withPreamble(plain: Job, prefix: FoundPrefix): Job | string {
   const check = checkFor(prefix);
 
   async function compile(runner: Runner): Promise<Result> {
-    const loading = await loadingCarryOver(runner, plain);
-    if (typeof loading === 'string') {
-      runner.note(`the preamble is off: ${loading}`);
+    const plainly = (reason: string): Promise<Result> => {
+      runner.note(`the preamble is off: ${reason}`);
       return runner.run(plain);
-    }
+    };
+    const loading = await loadingCarryOver(runner, plain);
+    if (typeof loading === 'string') return plainly(loading);
     const loaded = { ...plain, args: plain.args.toSpliced(1, 0, ...loading) };
     const made = await makeLayers(runner, loaded, layers);
-    if (!made) return runner.run(plain);
+    if (typeof made === 'string') return plainly(made);
     const fast = using(made, layers, check, loaded);
     const raw = await runner.run(fast, { cache: false });
     const result = { ...raw, stderr: withPlainIncludeStacks(made.at(-1)?.stderr ?? '', raw.stderr, plain, prefix) };
@@ -48,7 +49,22 @@ export function withPreamble(plain: Job, prefix: FoundPrefix): Job | string {
 /** Text that makes the compile complain where the preamble can't stand for the headers. */
 function checkFor({ headers, guards, own }: FoundPrefix): string {
   const anyGuard = guards.map((guard) => `defined(${guard})`).join(' || ');
-  return anyGuard && (own || headers.length > 0) ? `#if ${anyGuard}\n#error\n#endif\n` : '';
+  const guardCheck = anyGuard && (own || headers.length > 0) ? `#if ${anyGuard}\n#error\n#endif\n` : '';
+  const unguarded = headers.find((name) => name === 'cassert' || name === 'assert.h');
+  return guardCheck + (unguarded ? assertIsKeptBy(unguarded) : '');
+}
+
+/** The source reads this header again, now after all the others, which may have defined `assert` or `NDEBUG`. */
+function assertIsKeptBy(header: string): string {
+  return `#pragma clang system_header
+#define __offload_quote(...) #__VA_ARGS__
+#define __offload_text(...) __offload_quote(__VA_ARGS__)
+#line 1
+constexpr const char *__offload_assert() { return __offload_text(assert(x)); }
+#include <${header}>
+#line 1
+static_assert(__builtin_strcmp(__offload_assert(), __offload_text(assert(x))) == 0, "");
+`;
 }
 
 function using(made: readonly Shared[], layers: readonly Layer[], check: string, plain: Job): Job {

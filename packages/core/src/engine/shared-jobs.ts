@@ -16,8 +16,6 @@ import { newReader, type Scope } from './scope.ts';
 export interface SharedResult extends Shared {
   reads: Digest[];
   variables: Record<string, string>;
-  /** Why another try may go differently, so that nothing which follows from this one may be kept. */
-  uncacheable?: string | undefined;
   /** Whether its outputs have since been evicted, or made anew. */
   isLost(): boolean;
 }
@@ -132,13 +130,14 @@ export class SharedJobs {
     const reader = newReader(this.#scope);
     await keyParts(job, reader, { temps: {}, version });
     const { status, record, ...executed } = await execute(folder, reader.reads());
-    const uncacheable = isTool ? undefined : executed.uncacheable;
     if (machine.tracer.refusal) return unseen;
     if (status !== 0) {
       const trouble = existsSync(folder) ? passingTrouble({ ...record, status }) : 'the cache lost a file in use';
       return { ok: false, stderr: record.stderr, reads: [], variables: {}, uncacheable: trouble };
     }
     const complaint = finish?.(folder);
+    const trouble = complaint && passingTrouble({ status: 1, stderr: complaint });
+    const uncacheable = trouble || (isTool ? undefined : executed.uncacheable);
     for (const path of filesOf(job, folder)) files.forget(path);
     if (!finish)
       for (const [index, { digest }] of record.outputs.entries())

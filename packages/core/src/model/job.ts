@@ -136,6 +136,8 @@ export interface SharedOptions {
 export interface Shared {
   ok: boolean;
   stderr: string;
+  /** Why another try may go differently, so that nothing which follows from this one may be kept. */
+  uncacheable?: string | undefined;
   /** Holds the outputs, under their names. */
   folder: string;
   /** Changes with the job and with what it read. */
