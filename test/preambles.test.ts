@@ -1,5 +1,5 @@
 // What goes into a preamble, who shares it, and how its messages and code stay those of plain clang.
-import { cpSync, readdirSync } from 'node:fs';
+import { cpSync, readdirSync, statSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import {
   CUDA,
@@ -14,6 +14,7 @@ import {
   tinyProject,
 } from './support/index.ts';
 import { launched, sameAsClang } from './support/oracle.ts';
+import { standInClang } from './support/other-clangs.ts';
 
 const ONE_ARCH = { archs: ['gfx90a'] };
 const commands = ({ events }) => events.flatMap(({ type, command }) => (type === 'job-start' ? [command] : []));
@@ -33,6 +34,10 @@ function withSdk(headers, files, { flags = [], ...config } = {}) {
   const hip = [...TINY, '-resource-dir', box.path('../sdk'), ...flags];
   box.configure(tinyConfig({ ...ONE_ARCH, flags: { hip }, ...config }));
   return box;
+}
+
+function useClang(box, clang) {
+  box.configure({ ...JSON.parse(box.read('offload.config.json')), compilers: { hip: clang } });
 }
 
 async function explained(box) {
@@ -309,15 +314,18 @@ describe('a preamble in the cache', () => {
 
   test('counts towards the limit, and is made again after its eviction', async () => {
     const box = withSdk(SDK, { 'src/a.hip': source() }, {});
-    const aids = () => readdirSync(`${box.cache}/offload-v1/aids`);
+    useClang(box, standInClang(box));
+    const folder = `${box.cache}/offload-v1/aids`;
+    const aids = () => readdirSync(folder, { recursive: true }).filter((name) => name.endsWith('.pch'));
     await box.offload(['cache', 'clear']);
     await box.build();
     expect(aids()).toHaveLength(2);
+    const size = aids().reduce((sum, name) => sum + statSync(`${folder}/${name}`).size, 0);
     const { bytes } = JSON.parse((await box.offload(['cache', 'stats', '--json'])).stdout);
     await box.offload(['cache', 'clear']);
     box.write({ build: null });
     // All the rest fits, so only the preambles can pass this limit.
-    await box.build([], { env: { OFFLOAD_CACHE_SIZE: `${bytes - 200e3}` } });
+    await box.build([], { env: { OFFLOAD_CACHE_SIZE: `${bytes - size}` } });
     expect(aids().length).toBeLessThan(2);
     box.write({ 'src/a.hip': source(' * 2') });
     expect(used(await box.build())).toEqual([true, true]);
@@ -325,16 +333,8 @@ describe('a preamble in the cache', () => {
 
   test('that is evicted under a job is made again', async () => {
     const box = withSdk(SDK, { 'src/a.hip': source() });
-    const [clang, real] = [box.path('../clang++'), await box.output(['sh', '-c', 'command -v clang++-19'])];
-    box.write({
-      '../clang++': `#!/bin/bash
-case "$*" in
-  *-include-pch*) mkdir ${box.home}/once 2>/dev/null && rm -r ${box.cache}/offload-v1/aids;;
-  *-###*) set -o pipefail; ${real} "$@" 2>&1 | sed 's|"[^"]*" "-cc1"|"${clang}" "-cc1"|' >&2; exit;;
-esac
-exec ${real} "$@"`,
-    });
-    box.configure({ ...JSON.parse(box.read('offload.config.json')), compilers: { hip: clang } });
+    const evict = `*-include-pch*a.hip) mkdir ${box.home}/once 2>/dev/null && rm -r ${box.cache}/offload-v1/aids;;`;
+    useClang(box, standInClang(box, evict));
     const result = await box.build(['-j1']);
     expect(made(result)).toBeGreaterThan(2);
     expect(used(result).at(-1)).toBe(true);
