@@ -179,6 +179,7 @@ describe('the plugin', () => {
 
   test("needs clang's headers, and says which packages hold them", async () => {
     const box = project(bareClang, { precompile: ['own.h'] });
+    expect((await box.offload(['doctor'])).stdout).toContain('- installing libclang-19-dev and llvm-19-dev');
     const { result, explained } = await expectPlain(box);
     expect(explained).toContain("the preamble is off: clang's development headers are missing");
     expect(JSON.stringify(result.diagnostics)).toMatch(/own\.h is not precompiled: .* libclang-19-dev/);

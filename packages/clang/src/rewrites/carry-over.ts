@@ -61,7 +61,7 @@ export async function loadingCarryOver(runner: Runner, job: Job): Promise<string
   const finish = (folder: string): string | undefined => faultInTrial(clang, env, folder);
   const { ok, stderr, folder, uncacheable } = await runner.shared(build, { anyCheckout: true, isTool: true, finish });
   if (ok) return ['-load', `${folder}/${PLUGIN}`];
-  const reason = `our plugin does not work with this clang: ${gistOf(stderr) || stderr.trim()}`;
+  const reason = `our plugin does not work with this clang: ${gistOf(stderr) || stderr.trim().split('\n', 1)[0]}`;
   if (!uncacheable) failure?.set({ reason, at: Date.now() });
   return reason;
 }

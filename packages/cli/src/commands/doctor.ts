@@ -52,12 +52,15 @@ export const doctorCommand: Subcommand = {
     const config = place.config ?? CONFIG_NAMES.find((name) => existsSync(join(cwd, name)));
     if (!config && !args.has('directory')) return ending(platforms.some((platform) => !platform.fault));
     stdout.write(`\n${style.bold('Project')} in ${printable(cwd)}\n`);
+    const advice = new Set<string>();
     const onEvent = (event: BuildEvent): void => {
+      if (event.type === 'job' && event.advice) advice.add(event.advice);
       if (event.type === 'error') stdout.write(describeError(event, style).replace(/^(?=.)/gm, '  '));
       if (event.type === 'diagnostic' && event.severity === 'error') stdout.write(`  ${event.text}`);
     };
     const { ok, targets } = await build({ ...place, dryRun: true, onEvent });
     if (ok) stdout.write(`  ${style.green('✓')} ${config} has ${count(targets.length, 'target')}\n`);
+    for (const text of advice) stdout.write(`  ${style.dim('-')} ${printable(text)}\n`);
     return ending(ok);
   },
 };
