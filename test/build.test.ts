@@ -169,7 +169,8 @@ test('--dry-run lists the jobs and why they would run, and writes nothing', asyn
 
 test('--no-cache runs every job, and leaves the cache alone', async () => {
   const box = tinyProject({ 'src/a.hip': `#include <stdint.h>\n${kernel('a')}` }, {}, { seed: undefined });
-  const { ran } = await box.build(['--no-cache']);
+  // Clang's plugin is a tool, and stays in the build folder.
+  const ran = (await box.build(['--no-cache'])).ran.filter((job) => job !== 'clang plugin app');
   expect(ran).toContain('preamble app gfx906');
   const again = await box.build(['--no-cache']);
   expect(again.ran).toEqual(ran);

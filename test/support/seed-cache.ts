@@ -15,6 +15,7 @@ export default async function seedCache(project) {
   await box.build(['--dry-run']);
   box.configure(tinyConfig({ archs, targets }));
   await box.build();
+  rmSync(`${box.cache}/offload-v1/statistics`);
   const shared = `${box.cache}/offload-v1/aids`;
   for (const name of readdirSync(shared))
     if (!existsSync(`${shared}/${name}/carry-over.so`)) rmSync(`${shared}/${name}`, { recursive: true });
