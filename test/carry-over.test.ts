@@ -2,11 +2,9 @@
 import { readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { CUDA, HIP, sandbox, TINY, tinyConfig } from './support/index.ts';
-import { messagesIn } from './support/oracle.ts';
+import { commands, messagesOf } from './support/oracle.ts';
 import { bareClang, LLVM, standInClang } from './support/other-clangs.ts';
 
-const said = ({ diagnostics }) => messagesIn(diagnostics.map(({ text }) => text).join('\n'));
-const commands = ({ events }) => events.flatMap(({ type, command }) => (type === 'job-start' ? [command] : []));
 const usedPreamble = (result) =>
   commands(result).some((argv) => argv.includes('-include-pch') && /^a\./.test(argv.at(-1)));
 const builtPlugin = ({ jobs }) => jobs.some(({ step }) => step === 'clang plugin');
@@ -32,8 +30,8 @@ describe.each([HIP, CUDA])('in $name, a warning is given as by plain clang', ({ 
       const app = { kind: 'static', sources: [source], ...(own && { precompile: ['own.h'] }) };
       box.configure(tinyConfig({ archs: [archs[1]], flags: { hip: flags, cuda: flags }, app }));
       const [ours, plain] = [await box.tryBuild(), await box.tryBuild(['--exact'])];
-      expect([plain.status, said(plain).join()]).toEqual([status, expect.stringContaining(warning)]);
-      expect([ours.status, said(ours)]).toEqual([status, said(plain)]);
+      expect([plain.status, messagesOf(plain).join()]).toEqual([status, expect.stringContaining(warning)]);
+      expect([ours.status, messagesOf(ours)]).toEqual([status, messagesOf(plain)]);
       expect(usedPreamble(ours)).toBe(true);
       if (own) expect(commands(ours).some((argv) => argv.at(-1).endsWith('own.h'))).toBe(true);
     }
@@ -100,7 +98,7 @@ describe('with a preamble, the result is that of plain clang for', () => {
     const hip = [...TINY, '-resource-dir', box.path('../sdk'), ...flags];
     const app = { kind: 'static', sources: ['a.hip'], precompile: own ? ['own.h'] : [] };
     box.configure(tinyConfig({ archs: ['gfx90a'], flags: { hip }, app }));
-    const outcome = (result) => [result.status, said(result), result.status === 0 && box.digests()];
+    const outcome = (result) => [result.status, messagesOf(result), result.status === 0 && box.digests()];
     const ours = await box.tryBuild();
     const [found, explained] = [outcome(ours), (await box.offload(['explain'])).stdout];
     expect(found).toEqual(outcome(await box.tryBuild(['--exact'])));
@@ -136,7 +134,7 @@ describe('with a preamble, the result is that of plain clang for', () => {
   test('a template that is deprecated only after its use was written', async () => {
     const sdk = 'template <class T> struct Old;\ntemplate <class T> int size(T) { return sizeof(Old<T> *); }';
     const standard = 'template <class T> struct [[deprecated]] Old {};';
-    expect(said(await likePlain({ sdk, standard, code: 'int f() { return size(1); }' }))).toEqual([]);
+    expect(messagesOf(await likePlain({ sdk, standard, code: 'int f() { return size(1); }' }))).toEqual([]);
   });
 
   test('host and device overloads in C++20', async () => {
@@ -172,7 +170,7 @@ describe('the plugin', () => {
     const explained = (await box.offload(['explain'])).stdout;
     box.write({ 'a.hip': BAD });
     const refused = await box.tryBuild();
-    expect([refused.status, said(refused).join()]).toEqual([1, expect.stringContaining('reference to __host__')]);
+    expect([refused.status, messagesOf(refused).join()]).toEqual([1, expect.stringContaining('reference to __host__')]);
     box.write({ 'a.hip': GOOD });
     return { result, explained, refused };
   }

@@ -3,7 +3,7 @@ import { chmodSync, chownSync, mkdirSync, statSync } from 'node:fs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { cudaTest, HIP, sandbox, TINY, tinyConfig } from './support/index.ts';
 import { NVCC } from './support/nvcc.ts';
-import { launched, messagesIn } from './support/oracle.ts';
+import { launched, messagesOf } from './support/oracle.ts';
 
 const SM = '-arch=sm_80';
 const HIPCC = [HIP.clang, ...TINY, '-fPIC', '--offload-arch=gfx90a'];
@@ -238,7 +238,6 @@ HD inline int harmless(bool b) { return b; }`;
     box.configure(tinyConfig({ archs: ['gfx90a'], flags: { hip }, targets: { app: { kind, sources: ['a.hip'] } } }));
     return box;
   }
-  const said = ({ diagnostics }) => messagesIn(diagnostics.map(({ text }) => text).join('\n'));
   const onDevice = (name) => `__attribute__((device)) int f(bool b) { return ${name}(b); }`;
 
   test.each([
@@ -270,8 +269,8 @@ HD inline int harmless(bool b) { return b; }`;
     expect((await box.build()).ran).toContain('preamble app gfx90a');
     box.write({ 'a.hip': `#include <stddef.h>\n${code}` });
     const [ours, plain] = [await box.tryBuild(), await box.tryBuild(['--exact'])];
-    expect([ours.status, said(ours)]).toEqual([1, said(plain)]);
-    expect(said(ours).join()).toContain('error: ');
+    expect([ours.status, messagesOf(ours)]).toEqual([1, messagesOf(plain)]);
+    expect(messagesOf(ours).join()).toContain('error: ');
   });
 
   test('an error that no kernel reaches costs no plain compile', async () => {

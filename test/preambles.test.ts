@@ -13,18 +13,15 @@ import {
   tinyConfig,
   tinyProject,
 } from './support/index.ts';
-import { launched, sameAsClang } from './support/oracle.ts';
+import { commands, launched, sameAsClang } from './support/oracle.ts';
 import { standInClang } from './support/other-clangs.ts';
 
 const ONE_ARCH = { archs: ['gfx90a'] };
-const commands = ({ events }) => events.flatMap(({ type, command }) => (type === 'job-start' ? [command] : []));
 const count = (result, flag) => commands(result).filter((argv) => argv.includes(flag)).length;
 const made = (result) => count(result, '-emit-pch');
 /** For each job that compiled the source, whether it had a preamble. */
 const used = (result) =>
-  commands(result).flatMap((argv) =>
-    argv.at(-1).endsWith('.hip') && !argv.includes('-fsyntax-only') ? argv.includes('-include-pch') : [],
-  );
+  commands(result).flatMap((argv) => (argv.at(-1).endsWith('.hip') ? argv.includes('-include-pch') : []));
 const said = ({ diagnostics }) => diagnostics.map(({ text }) => text).join('');
 
 /** A project whose toolchain has these headers. */

@@ -8,6 +8,16 @@ export function messagesIn(stderr) {
   return [...new Set(stderr.split('\n').filter((line) => /\b(?:warning|error|note|remark): /.test(line)))].sort();
 }
 
+/** The same for a build. */
+export function messagesOf({ diagnostics }) {
+  return messagesIn(diagnostics.map(({ text }) => text).join('\n'));
+}
+
+/** The command of each job that a build started. */
+export function commands({ events }) {
+  return events.flatMap(({ type, command }) => (type === 'job-start' ? [command] : []));
+}
+
 /** Runs a command through `offload cc`. `jobs` are those that started, and `passedThrough` is the reason, if it did. */
 export async function launched(box, argv, { env, ...options } = {}) {
   const log = join(box.home, 'launcher.log');

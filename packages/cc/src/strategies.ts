@@ -29,7 +29,7 @@ export function thenEdit(job: Job, name: string, edit: (runner: Runner) => Promi
 }
 
 /** The plain job as a check: it touches none of the real job's temps. */
-export function asCheck(job: Job, step: string): Job {
-  const names = Object.fromEntries(job.outputs.map((temp) => [temp, `${step}.${temp}`]));
-  return { ...renameTemps(job, names), step, strategy: undefined };
+export function asCheck(job: Job): Job {
+  const names = Object.fromEntries(job.outputs.map((temp) => [temp, `verify.${temp}`]));
+  return { ...renameTemps(job, names), step: 'verify', strategy: undefined };
 }

@@ -107,7 +107,7 @@ async function compileInGroups(runner: Runner, whole: Job, ir: string): Promise<
   const joined = await runner.run({ step: 'join', arch, tool: ARCHIVE, args, outputs, effort: 1 });
   if (!runner.verifying) return joined;
 
-  const plain = await runner.run(asCheck(whole, 'verify'), { cache: false });
+  const plain = await runner.run(asCheck(whole), { cache: false });
   if (!plain.ok) return compileWhole(`the whole compile says "${firstWords(plain)}"`);
   const read = async (temp = ''): Promise<Buffer> => readFileSync(await runner.path(temp));
   const difference = compare(await read(object), await read(plain.job.outputs[0]), arch ?? '');

@@ -31,9 +31,9 @@ function clangOf(job: Job, { root }: Reader): { clang: string; include: string }
 
 /** Whether the job's clang was installed with the headers that a plugin is built from. */
 export function hasPluginHeaders(job: Job, reader: Reader): boolean {
-  return (
-    reader.isFile(toolOf(job)) && HEADERS.every((name) => reader.isFile(`${clangOf(job, reader).include}/${name}`))
-  );
+  if (!reader.isFile(toolOf(job))) return false;
+  const { include } = clangOf(job, reader);
+  return HEADERS.every((name) => reader.isFile(`${include}/${name}`));
 }
 
 /** The options that load the plugin into the job's clang, or why there is none. */

@@ -114,7 +114,7 @@ function diagnosticPragmas(job: Job, reader: Reader): string {
     toolchainFolders(job.args),
     reader,
   );
-  const texts = [...files].flatMap(([path, { words }]) => (words.includes('diagnostic') && reader.text(path)) || []);
+  const texts = [...files].flatMap(([path, file]) => (file.mentionsDiagnostic && reader.text(path)) || []);
   const pragmas = texts.flatMap((text) => [...text.matchAll(/\b(?:GCC|clang)[ \t]+diagnostic\b.*/g)]);
   return pragmas.map(({ 0: line, index }) => `${index} ${line}\n`).join('');
 }

@@ -5,8 +5,8 @@ import { digestOf, type Reader } from '@offload/plugin';
 /** A file of the project, by its text alone. */
 export interface ProjectFile {
   bytes: number;
-  /** Each identifier in it, once. */
-  words: string[];
+  /** It may hold a `#pragma GCC diagnostic`. */
+  mentionsDiagnostic: boolean;
   /** The files that it may include, the toolchain's too. */
   includes: string[];
 }
@@ -52,7 +52,7 @@ function scan(path: string, reader: Reader): Scanned {
     fact,
     names: [...text.matchAll(INCLUDE)].map(([, open, name = '']) => ({ name, quoted: open === '"' })),
     bytes: text.length,
-    words: [...new Set(text.match(/[A-Za-z_]\w*/g))],
+    mentionsDiagnostic: text.includes('diagnostic'),
   };
   // The text is read after the fact was taken, and may be newer.
   if (digestOf(text) === fact) scanned.set(path, file);

@@ -38,7 +38,7 @@ const FIX =
 
 /** For `--verify`: holds a compile with a preamble to the plain job's success, messages and unoptimised IR. */
 export async function compareWithPlain(runner: Runner, fast: Job, plain: Job, ours: Result): Promise<void> {
-  const theirs = await runner.run(asCheck(plain, 'verify'), { cache: false });
+  const theirs = await runner.run(asCheck(plain), { cache: false });
   const difference = differenceInMessages(ours, theirs) ?? (await differenceInCode(runner, fast, plain));
   if (difference) runner.mismatch(plain, difference, FIX);
 }
